@@ -1,0 +1,118 @@
+package graph
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Query is a choice of names.
+type Query struct {
+	// Include is where the closure starts.
+	Include []string
+	// Exclude is kept out, even if Include lists it.
+	Exclude []string
+	// NoRecommends follows Requires alone.
+	NoRecommends bool
+}
+
+// ExcludedError reports an included name that requires an excluded one.
+type ExcludedError struct {
+	// Chain leads from the included name to the excluded one.
+	Chain []Edge
+}
+
+func (e *ExcludedError) Error() string {
+	var chain strings.Builder
+	for i, edge := range e.Chain {
+		if i == 0 {
+			chain.WriteString(edge.From)
+		} else {
+			chain.WriteString(", which")
+		}
+		chain.WriteString(" requires " + edge.To)
+	}
+	return fmt.Sprintf("%s, which is excluded; drop that exclusion, or exclude what requires it too", &chain)
+}
+
+// Closure is the smallest set that holds a query's names and all that they depend on.
+type Closure struct {
+	members  *walk
+	required []bool
+	dropped  []string
+}
+
+// Closure resolves a query. If an included name requires an excluded one, the error is an
+// *ExcludedError. A name that is only recommended and requires an excluded one is dropped.
+func (g *Graph) Closure(q Query) (*Closure, error) {
+	include, err := g.vertices(q.Include)
+	if err != nil {
+		return nil, err
+	}
+	exclude, err := g.vertices(q.Exclude)
+	if err != nil {
+		return nil, err
+	}
+	barred := g.requirers(exclude)
+	include = slices.DeleteFunc(include, func(v int) bool { return barred.reached[v] && barred.via[v] == none })
+	for _, v := range include {
+		if barred.reached[v] {
+			var chain []Edge
+			for ; barred.via[v] != none; v = barred.parent[v] {
+				chain = append(chain, g.edge(v, barred.parent[v], barred.via[v]))
+			}
+			return nil, &ExcludedError{Chain: chain}
+		}
+	}
+
+	dropped := make([]bool, len(g.names))
+	allowed := func(v int) bool {
+		dropped[v] = barred.via[v] != none
+		return !barred.reached[v]
+	}
+	targets := func(l link) []int { return l.to }
+	// Requirements go first, so that a required name is explained by requirements alone.
+	members := g.walkFrom(include)
+	members.spread(g.out, targets, Requires, allowed)
+	required := slices.Clone(members.reached)
+	if !q.NoRecommends {
+		members.spread(g.out, targets, Recommends, allowed)
+	}
+	return &Closure{members, required, g.namesWhere(func(v int) bool { return dropped[v] })}, nil
+}
+
+// Names returns the members, sorted.
+func (c *Closure) Names() []string {
+	return c.members.g.namesWhere(func(v int) bool { return c.members.reached[v] })
+}
+
+// Has reports whether name is a member.
+func (c *Closure) Has(name string) bool {
+	v, ok := slices.BinarySearch(c.members.g.names, name)
+	return ok && c.members.reached[v]
+}
+
+// Required reports whether name was included, or is required by a name that was.
+func (c *Closure) Required(name string) bool {
+	v, ok := slices.BinarySearch(c.members.g.names, name)
+	return ok && c.required[v]
+}
+
+// Why returns a chain from an included name to this one: the shortest chain of requirements
+// if there is one. It is empty for an included name and for one that is not a member.
+func (c *Closure) Why(name string) []Edge {
+	w := c.members
+	v, ok := slices.BinarySearch(w.g.names, name)
+	var chain []Edge
+	for ; ok && w.via[v] != none; v = w.parent[v] {
+		chain = append(chain, w.g.edge(w.parent[v], v, w.via[v]))
+	}
+	slices.Reverse(chain)
+	return chain
+}
+
+// Dropped returns, sorted, the recommended names that stayed out because they require an excluded one.
+func (c *Closure) Dropped() []string { return slices.Clone(c.dropped) }
+
+// Graph returns the members and the dependencies among them.
+func (c *Closure) Graph() *Graph { return c.members.g.subgraph(c.members.reached) }
