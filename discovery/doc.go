@@ -6,4 +6,8 @@
 //
 // A [Checker] asks now. Its answer has three states, because a failed request says nothing
 // about a kind: code that took a 503 for "not installed" would skip work, or undo it.
+//
+// A [Gate] keeps asking. It starts and stops functions as their kinds come and go, and keeps
+// an answer at hand for reconcilers. For a controller-runtime manager, use package ctrlgate;
+// in unit tests, package discoverytest.
 package discovery

@@ -1,0 +1,187 @@
+package discovery
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+)
+
+var errNotChecked = errors.New("not checked yet")
+
+// history is what the checks so far have shown of one kind.
+type history struct {
+	latest Result
+	// settled ignores Unknown, and Absent within the grace period.
+	settled     Result
+	changes     int // of settled's state
+	absentSince time.Time
+	check       int // the number of the check behind latest
+}
+
+// observe reports whether anything that a waiter looks at has changed.
+func (h *history) observe(result Result, now time.Time, grace time.Duration) bool {
+	changed := result.State != h.latest.State
+	if changed && result.State == Absent {
+		h.absentSince = now
+	}
+	h.latest = result
+	if result.State == Unknown || (h.inGrace() && now.Sub(h.absentSince) < grace) {
+		return changed
+	}
+	if result.State != h.settled.State {
+		h.changes++
+		changed = true
+	}
+	h.settled = result
+	return changed
+}
+
+func (h *history) inGrace() bool { return h.settled.State == Present && h.latest.State == Absent }
+
+// tracker keeps the history of every kind that a gate was asked about.
+type tracker struct {
+	checker *Checker
+	grace   time.Duration
+
+	mu      sync.RWMutex
+	kinds   map[schema.GroupVersionKind]*history
+	groups  sets.Set[string]
+	checks  int
+	changed chan struct{} // closed and replaced on each change
+}
+
+func newTracker(checker *Checker, grace time.Duration) *tracker {
+	return &tracker{
+		checker: checker, grace: grace,
+		kinds: map[schema.GroupVersionKind]*history{}, groups: sets.New[string](), changed: make(chan struct{}),
+	}
+}
+
+// track reports whether any of the kinds is new.
+func (t *tracker) track(kinds ...schema.GroupVersionKind) (added bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, kind := range kinds {
+		if t.kinds[kind] == nil {
+			t.kinds[kind] = &history{latest: unknown(kind, errNotChecked)}
+			t.groups.Insert(kind.Group)
+			added = true
+		}
+	}
+	return added
+}
+
+func (t *tracker) tracksGroup(group string) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.groups.Has(group)
+}
+
+func (t *tracker) all() []schema.GroupVersionKind {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return slices.Collect(maps.Keys(t.kinds))
+}
+
+// check asks the server about tracked kinds and records the answers.
+func (t *tracker) check(ctx context.Context, kinds ...schema.GroupVersionKind) []Result {
+	t.mu.Lock()
+	t.checks++
+	number := t.checks
+	t.mu.Unlock()
+
+	results := t.checker.Check(ctx, kinds...)
+	if ctx.Err() != nil {
+		return results // one caller's impatience says nothing about the server
+	}
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now, changed := time.Now(), false
+	for _, result := range results {
+		// A slow check must not overwrite one that began after it.
+		if h := t.kinds[result.Kind]; number > h.check {
+			h.check = number
+			changed = h.observe(result, now, t.grace) || changed
+		}
+	}
+	if changed {
+		close(t.changed)
+		t.changed = make(chan struct{})
+	}
+	return results
+}
+
+// settledState is Unknown for a kind with no usable answer so far.
+func (t *tracker) settledState(kind schema.GroupVersionKind) State {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if h := t.kinds[kind]; h != nil {
+		return h.settled.State
+	}
+	return Unknown
+}
+
+// view copies the histories of tracked kinds. The channel is closed once they may be out of date.
+func (t *tracker) view(kinds []schema.GroupVersionKind) ([]history, <-chan struct{}) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	histories := make([]history, len(kinds))
+	for i, kind := range kinds {
+		histories[i] = *t.kinds[kind]
+	}
+	return histories, t.changed
+}
+
+// await returns the first view of the kinds that satisfies done, or false if the context ends.
+func (t *tracker) await(ctx context.Context, kinds []schema.GroupVersionKind, done func([]history) bool) ([]history, bool) {
+	for ctx.Err() == nil {
+		histories, changed := t.view(kinds)
+		if done(histories) {
+			return histories, true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return nil, false
+}
+
+// untilGraceEnds returns the time until the first grace period ends, or limit if that is sooner.
+func (t *tracker) untilGraceEnds(limit time.Duration) time.Duration {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, h := range t.kinds {
+		if h.inGrace() {
+			limit = min(limit, time.Until(h.absentSince.Add(t.grace)))
+		}
+	}
+	return limit
+}
+
+func missingNow(histories []history) []Result {
+	var missing []Result
+	for _, h := range histories {
+		if h.latest.State != Present {
+			missing = append(missing, h.latest)
+		}
+	}
+	return missing
+}
+
+func allPresent(histories []history) bool { return len(missingNow(histories)) == 0 }
+
+// settledSince returns a condition that holds once a settled state has changed after before,
+// even if it has since changed back.
+func settledSince(before []history) func([]history) bool {
+	return func(now []history) bool {
+		return !slices.EqualFunc(before, now, func(a, b history) bool { return a.changes == b.changes })
+	}
+}
