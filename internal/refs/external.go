@@ -26,15 +26,14 @@ func externalTarget(holder field, node *schema) (target, bool) {
 		slices.Sort(kinds)
 		return stated{kinds: strings.Clone(strings.Join(slices.Compact(kinds), " ")), field: strings.Clone(name)}, true
 	}
-	// With a name but no namespace, or with a kind for the user to choose, too little says that
-	// the field's name is that of a kind.
+	// Short of the whole convention, too little says that the field's name is that of a kind.
 	if !hasString(node, "namespace") {
 		return nil, false
 	}
-	return implied{field: strings.Clone(name)}, true
+	return implied{field: strings.Clone(name), anyKind: hasString(node, "kind")}, true
 }
 
-// statedKinds finds the kinds in phrases such as "of a Kind", "externally managed Kind",
+// statedKinds finds the kinds in phrases such as "of a Kind resource", "externally managed Kind",
 // "The Kind selfLink" and "Kind not yet supported".
 func statedKinds(description string) []string {
 	var kinds []string
@@ -46,17 +45,20 @@ func statedKinds(description string) []string {
 		return strings.ToLower(bare(words[i]))
 	}
 	for i, word := range words {
-		if word = bare(word); !isKind(word) {
+		kind := bare(word)
+		if !isKind(kind) {
 			continue
 		}
 		before, after := at(i-1), at(i+1)
+		// In "of a GKE cluster" the capitals belong to an adjective.
+		noun := kind != word || after == "" || after == "resource" || after == "object"
 		switch {
-		case isArticle(before) && at(i-2) == "of",
+		case isArticle(before) && at(i-2) == "of" && noun,
 			before == "managed" && at(i-2) == "externally",
 			before == "externally-managed",
 			before == "the" && after == "selflink",
 			after == "not" && at(i+2) == "yet":
-			kinds = append(kinds, word)
+			kinds = append(kinds, kind)
 		}
 	}
 	return kinds
@@ -110,12 +112,20 @@ func findStated(in *index, from, kind string) []string {
 }
 
 // implied is a target of which only the field's name, without "Ref", says anything.
-type implied struct{ field string }
+type implied struct {
+	field string
+	// anyKind marks a reference whose user chooses the kind. Its name tends to be a general word,
+	// such as resource, which only a whole kind may match.
+	anyKind bool
+}
 
 // candidates drops qualifiers from the front of the name, as in sourceDisk, until it means
 // something.
 func (m implied) candidates(in *index, from string) []string {
 	family := familyOf(from)
+	if m.anyKind {
+		return in.kindInFamily.get(family, m.field)
+	}
 	for i, tail := range tails(m.field) {
 		// One word left over from a longer name is too weak to reach into another group.
 		reach := i == 0 || !isOneWord(tail)
