@@ -20,7 +20,7 @@ func Compare(live, next *apiextensionsv1.CustomResourceDefinition) []Change {
 	if was, is := storageOf(live), storageOf(next); was != nil && is != nil && was.Name != is.Name {
 		whole.add(Loosens, nil, "storage version changed from %s to %s", was.Name, is.Name)
 	}
-	changes := append(whole.changes, compareVersions(live, next)...)
+	changes := slices.Concat(whole.changes, compareVersions(live, next))
 	changes = append(changes, storageLosses(live, next, changes)...)
 
 	slices.SortStableFunc(changes, func(a, b Change) int {

@@ -85,7 +85,7 @@ func (r *report) pattern(at path, live, next string) {
 	case next == "":
 		r.add(Loosens, at, "pattern removed")
 	default:
-		r.add(Tightens, at, "pattern changed to %s", brief(next))
+		r.add(Tightens, at, "pattern changed to %s", briefAgainst(next, live))
 	}
 }
 

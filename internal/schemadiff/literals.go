@@ -16,7 +16,7 @@ func (r *report) defaults(at path, live, next *schema) {
 	case is == "":
 		r.add(Tightens, at, "default %s removed", brief(was))
 	default:
-		r.add(Tightens, at, "default changed from %s to %s", brief(was), brief(is))
+		r.add(Tightens, at, "default changed from %s to %s", briefAgainst(was, is), briefAgainst(is, was))
 	}
 }
 
@@ -75,12 +75,28 @@ func canonical(literal apiextensionsv1.JSON) string {
 
 func list(values []string) string { return brief(strings.Join(values, ", ")) }
 
+// briefLength is how many characters of a schema's text a message quotes.
+const briefLength = 100
+
 // brief fits text from a schema into one line of a message.
 func brief(text string) string {
-	const most = 100
 	runes := []rune(strings.Join(strings.Fields(text), " "))
-	if len(runes) > most {
-		return string(runes[:most]) + "..."
+	if len(runes) > briefLength {
+		return string(runes[:briefLength]) + "..."
 	}
 	return string(runes)
+}
+
+// briefAgainst is brief, but starts late enough to show where text first differs from other.
+func briefAgainst(text, other string) string {
+	const lead = 20
+	a, b := []rune(text), []rune(other)
+	same := 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	if same < briefLength-lead {
+		return brief(text)
+	}
+	return "..." + brief(string(a[same-lead:]))
 }
