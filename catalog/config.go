@@ -1,0 +1,110 @@
+package catalog
+
+import (
+	"fmt"
+
+	"github.com/crdset/go-crdset/internal/manifest"
+	"github.com/crdset/go-crdset/internal/pack"
+)
+
+const (
+	formatVersion = "crdset.io/v1"
+	catalogKind   = "Catalog"
+	selectionKind = "Selection"
+)
+
+type located = manifest.Located
+
+// header may open catalog.yaml or a selection file.
+type header struct {
+	APIVersion string `json:"apiVersion,omitempty"`
+	Kind       string `json:"kind,omitempty"`
+}
+
+// config is catalog.yaml.
+type config struct {
+	header
+	Name         located            `json:"name"`
+	Version      located            `json:"version"`
+	Infer        *bool              `json:"infer"`
+	Groups       []groupConfig      `json:"groups"`
+	Dependencies []dependencyConfig `json:"dependencies"`
+
+	file string
+}
+
+type groupConfig struct {
+	Name        located           `json:"name"`
+	Description string            `json:"description"`
+	CRDs        []located         `json:"crds"`
+	Default     bool              `json:"default"`
+	Condition   located           `json:"condition"`
+	Aliases     []located         `json:"aliases"`
+	Deprecated  *pack.Deprecation `json:"deprecated"`
+}
+
+type dependencyConfig struct {
+	From       []located `json:"from"`
+	Requires   []located `json:"requires"`
+	Recommends []located `json:"recommends"`
+	Ignore     []located `json:"ignore"`
+	Needs      []located `json:"needs"`
+}
+
+func readConfig(file string, data []byte) (config, error) {
+	cfg := config{file: file}
+	err := readSettings(file, data, catalogKind, &cfg)
+	return cfg, err
+}
+
+// readSettings reads one of our own files. The header is checked first, since a newer
+// format's keys would otherwise be reported as typing mistakes.
+func readSettings[T any](file string, data []byte, kind string, into *T) error {
+	doc, found, err := manifest.Single(file, data)
+	switch {
+	case err != nil || !found:
+		return err
+	case doc.Kind != "" && doc.Kind != kind:
+		return &manifest.Error{File: file, Line: doc.Line("kind"),
+			Message: fmt.Sprintf("kind is %q, and this file must be a %s; correct it, or rename the file", doc.Kind, kind)}
+	case doc.APIVersion != "" && doc.APIVersion != formatVersion:
+		return &manifest.Error{File: file, Line: doc.Line("apiVersion"),
+			Message: fmt.Sprintf("apiVersion is %q, and this crdset reads %s; correct it, or upgrade crdset", doc.APIVersion, formatVersion)}
+	}
+	return manifest.Decode(doc, into)
+}
+
+// add puts what was given in Go after what the file says.
+func (c *config) add(o options) {
+	if o.name != "" {
+		c.Name = located{Text: o.name}
+	}
+	if o.version != "" {
+		c.Version = located{Text: o.version}
+	}
+	if o.noInference {
+		c.Infer = new(false)
+	}
+	for _, g := range o.groups {
+		group := groupConfig{
+			Name: located{Text: g.Name}, Description: g.Description, CRDs: unlocated(g.CRDs),
+			Default: g.Default, Condition: located{Text: g.Condition}, Aliases: unlocated(g.Aliases),
+		}
+		if g.Deprecated != nil {
+			group.Deprecated = new(pack.Deprecation(*g.Deprecated))
+		}
+		c.Groups = append(c.Groups, group)
+	}
+	for _, d := range o.dependencies {
+		c.Dependencies = append(c.Dependencies, dependencyConfig{
+			unlocated(d.From), unlocated(d.Requires), unlocated(d.Recommends), unlocated(d.Ignore), unlocated(d.Needs),
+		})
+	}
+}
+
+func unlocated(texts []string) (out []located) {
+	for _, text := range texts {
+		out = append(out, located{Text: text})
+	}
+	return out
+}

@@ -1,0 +1,157 @@
+package catalog
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/crdset/go-crdset/internal/definition"
+	"github.com/crdset/go-crdset/internal/manifest"
+	"github.com/crdset/go-crdset/internal/refs"
+	"github.com/crdset/go-crdset/internal/source"
+)
+
+// parsedFile is what one file gave.
+type parsedFile struct {
+	crds  []parsedCRD
+	notes []Finding
+	errs  []error
+}
+
+type parsedCRD struct {
+	*definition.Definition
+	references refs.Scanned
+	where      string
+}
+
+func isConfigName(name string) bool {
+	return strings.EqualFold(name, "catalog.yaml") || strings.EqualFold(name, "catalog.yml")
+}
+
+// loadFolder reads fsys. Messages name its files under origin.
+func loadFolder(fsys fs.FS, origin string, o options) (*Catalog, error) {
+	label := func(name string) string { return filepath.Join(origin, filepath.FromSlash(name)) }
+	listing, err := source.List(fsys)
+	if err != nil {
+		return nil, fmt.Errorf("reading the catalog %s: %w", label("."), err)
+	}
+
+	var cfg config
+	files := make([]parsedFile, len(listing.Files))
+	var readers errgroup.Group
+	readers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, name := range listing.Files {
+		data, err := source.Read(fsys, name, label(name)) // here, since an fs.FS need not be safe to share
+		switch isConfig := path.Dir(name) == listing.Root && isConfigName(path.Base(name)); {
+		case err != nil:
+		case isConfig && cfg.file != "":
+			err = fmt.Errorf("%s and %s are both here; keep one", cfg.file, label(name))
+		case isConfig:
+			cfg, err = readConfig(label(name), data)
+		default:
+			readers.Go(func() error {
+				files[i] = readFile(label(name), data)
+				return nil
+			})
+		}
+		if err != nil {
+			files[i].errs = []error{err}
+		}
+	}
+	_ = readers.Wait() // faults are in files
+	for _, name := range listing.Others {
+		files = append(files, parsedFile{notes: []Finding{{Info, ruleSkipped, label(name), "skipped: not a .yaml, .yml or .json file"}}})
+	}
+	return build(label("."), cfg, files, o)
+}
+
+func readFile(name string, data []byte) (file parsedFile) {
+	for doc, err := range manifest.Objects(name, data) {
+		switch {
+		case err != nil && !mayHoldCRD(name, data):
+			file.notes = append(file.notes, Finding{Warning, ruleSkipped, "", fmt.Sprintf("skipped, since it mentions no CRD: %v", err)})
+		case err != nil:
+			file.errs = append(file.errs, err)
+		case definition.IsCRD(doc):
+			file.add(doc)
+		default:
+			file.notes = append(file.notes, skipped(doc))
+		}
+	}
+	if len(file.crds)+len(file.notes)+len(file.errs) == 0 {
+		file.notes = []Finding{{Info, ruleSkipped, name, "skipped: empty"}}
+	}
+	return file
+}
+
+func (f *parsedFile) add(doc manifest.Document) {
+	d, typed, err := definition.Read(doc)
+	if err != nil {
+		f.errs = append(f.errs, err)
+		return
+	}
+	where := manifest.Place(doc.File, doc.Line())
+	f.crds = append(f.crds, parsedCRD{d, refs.Scan(typed), where})
+	if definition.IsCA(definition.CABundle(typed)) {
+		f.notes = append(f.notes, Finding{Warning, ruleSkipped, where,
+			"the caBundle of " + d.Name + " is left out; have it injected, or pass it from Go as Overrides.CABundle"})
+	}
+}
+
+// mayHoldCRD keeps a broken file that has nothing to do with CRDs from failing the catalog.
+func mayHoldCRD(name string, data []byte) bool {
+	text, err := manifest.Text(name, data)
+	return err != nil || slices.ContainsFunc([]string{"CustomResourceDefinition", "apiextensions", "openAPIV3Schema"},
+		func(word string) bool { return bytes.Contains(text, []byte(word)) })
+}
+
+func skipped(doc manifest.Document) Finding {
+	where := manifest.Place(doc.File, doc.Line())
+	switch {
+	case doc.Kind == catalogKind && doc.APIVersion == formatVersion, doc.Kind == "" && isConfigName(filepath.Base(doc.File)):
+		return Finding{Warning, ruleSkipped, where, "skipped: a catalog's settings count only in catalog.yaml, at its root"}
+	case doc.Kind == "":
+		return Finding{Info, ruleSkipped, where, "skipped: not a CRD"}
+	}
+	return Finding{Info, ruleSkipped, where, fmt.Sprintf("skipped: its kind is %.60q, not a CRD", doc.Kind)}
+}
+
+// merge joins the files' CRDs, sorted by name. An identical repeat counts once.
+func merge(origin string, files []parsedFile) (crds []parsedCRD, notes []Finding, err error) {
+	var errs []error
+	first := map[string]parsedCRD{}
+	for _, file := range files {
+		notes, errs = append(notes, file.notes...), append(errs, file.errs...)
+		for _, crd := range file.crds {
+			if other, ok := first[crd.Name]; !ok {
+				first[crd.Name] = crd
+				crds = append(crds, crd)
+			} else if !sameCRD(crd.Definition, other.Definition) {
+				errs = append(errs, fmt.Errorf("%s: %s is also defined at %s, differently; keep one of them", crd.where, crd.Name, other.where))
+			}
+		}
+	}
+	if len(errs) == 0 && len(crds) == 0 {
+		message := at(origin, "no CRD found; give a file, folder or zip that holds CustomResourceDefinitions")
+		if len(notes) > 0 {
+			message += fmt.Sprintf(" (%s)", at(notes[0].Where, notes[0].Message))
+		}
+		errs = append(errs, errors.New(message))
+	}
+	slices.SortFunc(crds, func(a, b parsedCRD) int { return strings.Compare(a.Name, b.Name) })
+	return crds, notes, errors.Join(errs...)
+}
+
+func sameCRD(a, b *definition.Definition) bool {
+	x, errA := a.Apply(definition.Overrides{})
+	y, errB := b.Apply(definition.Overrides{})
+	return errA == nil && errB == nil && x.Digest() == y.Digest()
+}

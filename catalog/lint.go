@@ -1,0 +1,89 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/crdset/go-crdset/internal/collision"
+	"github.com/crdset/go-crdset/internal/crdcheck"
+	"github.com/crdset/go-crdset/internal/definition"
+	"github.com/crdset/go-crdset/internal/pack"
+)
+
+// Lint returns the catalog's faults, gravest first: what a server would refuse, sizes near its
+// limits, dead groups and edges, name collisions, and [Catalog.Notes].
+//
+// It reads every schema. It does not compile CEL rules or check defaults against their
+// schemas; a server-side dry run does.
+func (c *Catalog) Lint() []Finding {
+	findings := c.Notes()
+	for _, f := range c.index.Findings {
+		findings = append(findings, Finding{Severity(f.Severity), f.Rule, f.Where, f.Message})
+	}
+	var resources []collision.Resource
+	for _, crd := range c.index.CRDs {
+		findings = append(findings, lintCRD(crd)...)
+		resources = append(resources, collision.Resource{Group: crd.Group, Names: crd.Names})
+	}
+	for _, g := range c.index.Groups {
+		for _, message := range c.lintGroup(g) {
+			findings = append(findings, Finding{Warning, ruleDeadGroup, "group " + g.Name, message})
+		}
+	}
+	for _, clash := range collision.WithinGroups(resources) {
+		findings = append(findings, Finding{Error, ruleCollision, "", clash.Refusal()})
+	}
+	for _, clash := range collision.AcrossGroups(resources) {
+		findings = append(findings, Finding{Warning, ruleAmbiguousName, "", clash.Ambiguity()})
+	}
+	order := []Severity{Error, Warning, Info}
+	slices.SortStableFunc(findings, func(a, b Finding) int {
+		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity), cmp.Compare(a.Rule, b.Rule))
+	})
+	return findings
+}
+
+func lintCRD(crd *definition.Definition) (findings []Finding) {
+	result, err := crdcheck.Check(crd)
+	if err != nil {
+		return []Finding{{Error, ruleInvalid, crd.Name, err.Error()}}
+	}
+	for _, refusal := range result.Refusals {
+		findings = append(findings, Finding{Error, ruleInvalid, crd.Name, "the server would refuse it: " + refusal})
+	}
+	if len(result.UnknownFields) > 0 {
+		findings = append(findings, Finding{Warning, ruleUnknownField, crd.Name, fmt.Sprintf(
+			"unknown field %s; it is sent as it is, and a server that does not know it refuses or drops it", some(result.UnknownFields))})
+	}
+	const remedy = "pack it with --strip-descriptions"
+	switch size, limit := result.StoredSize>>10, crdcheck.StorageLimit>>10; {
+	case size >= limit:
+		findings = append(findings, Finding{Error, ruleSize, crd.Name, fmt.Sprintf("%d KiB is above etcd's default limit of %d KiB; %s", size, limit, remedy)})
+	case size >= limit*4/5:
+		findings = append(findings, Finding{Warning, ruleSize, crd.Name, fmt.Sprintf("%d KiB is near etcd's default limit of %d KiB; %s", size, limit, remedy)})
+	}
+	return findings
+}
+
+func (c *Catalog) lintGroup(g pack.Group) (messages []string) {
+	if !slices.ContainsFunc(g.CRDs, func(name string) bool { return len(servedVersions(c.terms.Find(name))) > 0 }) {
+		messages = append(messages, "it holds no CRD that serves a version; fill it or remove it")
+	}
+	if g.Deprecated == nil {
+		return messages
+	}
+	if g.Default {
+		messages = append(messages, "it is deprecated and a default, so every user is warned; drop `default`")
+	}
+	if _, err := c.Match(g.Deprecated.ReplacedBy); err != nil {
+		messages = append(messages, fmt.Sprintf("replacedBy: %v", err))
+	}
+	current, _ := version.ParseSemantic(c.Version())
+	if removal, _ := version.Parse(g.Deprecated.RemovedIn); current != nil && removal != nil && current.AtLeast(removal) {
+		messages = append(messages, fmt.Sprintf("it was to be removed in %s; remove it, or move that version", g.Deprecated.RemovedIn))
+	}
+	return messages
+}

@@ -1,0 +1,72 @@
+package catalog
+
+import (
+	"archive/zip"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/crdset/go-crdset/internal/pack"
+)
+
+// Errors of [Open] and [LoadPath].
+var (
+	// ErrDamagedPack means that a pack was cut short or changed.
+	ErrDamagedPack = pack.ErrDamaged
+	// ErrNewerPack means that a pack's format is newer than this package.
+	ErrNewerPack = pack.ErrNewer
+)
+
+// A PackOption changes what [Catalog.Pack] writes.
+type PackOption func(*packOptions)
+
+type packOptions struct{ noDescriptions bool }
+
+// WithoutDescriptions leaves the schemas' descriptions out, which makes the CRDs smaller and
+// cheaper for the server, and empties `kubectl explain`. Inferred edges are kept.
+func WithoutDescriptions() PackOption { return func(o *packOptions) { o.noDescriptions = true } }
+
+// Pack returns the catalog as one zip for [Open]. The same catalog gives the same bytes.
+func (c *Catalog) Pack(opts ...PackOption) ([]byte, error) {
+	var o packOptions
+	for _, opt := range opts {
+		opt(&o)
+	}
+	index := c.index
+	if o.noDescriptions {
+		index.CRDs = slices.Clone(index.CRDs)
+		for i, crd := range index.CRDs {
+			var err error
+			if index.CRDs[i], err = crd.WithoutDescriptions(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return pack.Write(index)
+}
+
+func openPack(archive *zip.Reader, data []byte, o options) (*Catalog, error) {
+	if len(o.groups) > 0 || len(o.dependencies) > 0 || o.noInference {
+		return nil, errors.New("a pack's groups and edges are fixed; give those options when loading its source")
+	}
+	index, err := pack.Read(archive, data)
+	if err != nil {
+		return nil, err
+	}
+	b := builder{out: index}
+	b.identify(located{Text: cmp.Or(o.name, index.Name)}, located{Text: cmp.Or(o.version, index.Version)})
+	if err := b.err(); err != nil {
+		return nil, err
+	}
+	c, err := assemble(b.out, nil)
+	if err != nil {
+		return nil, pack.Damaged(err)
+	}
+	for _, g := range index.Groups {
+		if slices.ContainsFunc(g.CRDs, func(name string) bool { return c.terms.Find(name) == nil }) {
+			return nil, pack.Damaged(fmt.Errorf("the group %q holds an unknown CRD", g.Name))
+		}
+	}
+	return c, nil
+}

@@ -1,0 +1,162 @@
+package catalog
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/graph"
+	"github.com/crdset/go-crdset/internal/definition"
+	"github.com/crdset/go-crdset/internal/kindref"
+	"github.com/crdset/go-crdset/internal/terms"
+	"github.com/crdset/go-crdset/internal/values"
+)
+
+// Resolve returns the selected CRDs and all that they depend on.
+//
+// A bad term gives a [*TermError], and the exclusion of what a selected CRD requires a
+// [*graph.ExcludedError].
+func (c *Catalog) Resolve(s Selection) (*Set, error) {
+	if err := s.Overrides.validate(); err != nil {
+		return nil, err
+	}
+	r := resolver{matcher: matcher{index: c.terms}, catalog: c, reasons: map[string]string{}, chosenGroups: map[string]bool{}}
+	for _, t := range s.terms(s.Include) {
+		match := r.one(t)
+		r.choose(match.CRDs, match.Group, "selected by "+t.text)
+	}
+	r.chooseKinds(s.Kinds)
+	r.chooseDefaults(s)
+	excluded := r.all(s.terms(s.Exclude))
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	query := graph.Query{Exclude: excluded, NoRecommends: s.NoRecommends}
+	for name := range r.reasons {
+		query.Include = append(query.Include, name)
+	}
+	closure, err := c.graph.Closure(query)
+	if err != nil {
+		return nil, err
+	}
+	set := &Set{catalog: c, selection: s.clone(), closure: closure, reasons: r.reasons}
+	r.warnOfDeprecation(closure)
+	for _, name := range closure.Dropped() {
+		r.warnf(ruleDropped, name, "recommended, and left out because it requires an excluded CRD")
+	}
+	if len(closure.Names()) == 0 {
+		r.warnf(ruleEmpty, "", "the selection is empty; name a group or a CRD, or '*' for all")
+	}
+	set.notes = r.warnings
+	return set, nil
+}
+
+// resolver finds where a closure starts.
+type resolver struct {
+	matcher
+	catalog      *Catalog
+	reasons      map[string]string // by CRD name
+	chosenGroups map[string]bool
+}
+
+func (r *resolver) warnf(rule, where, format string, args ...any) {
+	r.warnings = append(r.warnings, Finding{Warning, rule, where, fmt.Sprintf(format, args...)})
+}
+
+func (r *resolver) choose(names []string, group, reason string) {
+	r.chosenGroups[group] = true
+	for _, name := range names {
+		// Of two reasons the greater stands, so that the order of terms changes nothing.
+		r.reasons[name] = max(r.reasons[name], reason)
+	}
+}
+
+func findKind(index *terms.Index, kind schema.GroupKind) *definition.Definition {
+	for _, crd := range index.APIGroup(kind.Group) {
+		if crd.Names.Kind == kind.Kind {
+			return crd
+		}
+	}
+	return nil
+}
+
+func (r *resolver) chooseKinds(kinds []schema.GroupVersionKind) {
+	seen := map[schema.GroupVersionKind]bool{}
+	for _, kind := range kinds {
+		if seen[kind] {
+			continue
+		}
+		seen[kind] = true
+		switch crd := findKind(r.index, kind.GroupKind()); {
+		case crd == nil && r.index.APIGroup(kind.Group) != nil:
+			r.warnf(ruleSkipped, kindref.Format(kind), "passed over: the catalog has this API group, but not this kind")
+		case crd == nil:
+		case slices.Contains(servedVersions(crd), kind.Version):
+			r.choose([]string{crd.Name}, "", "a manifest uses it")
+		default:
+			r.errs = append(r.errs, fmt.Errorf("a manifest uses %s, and the catalog serves that kind as %s; change its apiVersion",
+				kindref.Format(kind), cmp.Or(strings.Join(servedVersions(crd), ", "), "no version")))
+		}
+	}
+}
+
+func (r *resolver) chooseDefaults(s Selection) {
+	for _, g := range r.catalog.index.Groups {
+		enabled, passed := values.Evaluate(g.Condition, s.Values)
+		for _, path := range passed {
+			r.warnf(ruleCondition, "group "+g.Name, "the value %s is ignored, since it is not a boolean; write true or false, without quotes", path)
+		}
+		switch {
+		case enabled != nil && *enabled:
+			r.choose(g.CRDs, g.Name, "enabled by the condition of group "+g.Name)
+		case enabled == nil && g.Default && !s.NoDefaults:
+			r.choose(g.CRDs, g.Name, "default group "+g.Name)
+		}
+	}
+}
+
+func (r *resolver) warnOfDeprecation(closure *graph.Closure) {
+	// A deprecated group may be only an old name for CRDs that live on in another group.
+	livesOn := map[string]bool{}
+	for _, g := range r.catalog.index.Groups {
+		for _, name := range g.CRDs {
+			livesOn[name] = livesOn[name] || g.Deprecated == nil
+		}
+	}
+	for _, g := range r.catalog.index.Groups {
+		inUse := func(name string) bool { return closure.Has(name) && (r.chosenGroups[g.Name] || !livesOn[name]) }
+		if g.Deprecated != nil && slices.ContainsFunc(g.CRDs, inUse) {
+			r.warnf(ruleDeprecated, "group "+g.Name, "%s", Deprecation(*g.Deprecated))
+		}
+	}
+	for _, name := range closure.Names() {
+		current, warning := false, ""
+		crd := r.index.Find(name)
+		for _, v := range crd.Versions {
+			if v.Served {
+				current, warning = current || !v.Deprecated, cmp.Or(warning, v.DeprecationWarning)
+			}
+		}
+		if !current && len(servedVersions(crd)) > 0 {
+			r.warnf(ruleDeprecated, name, "%s", strings.TrimSuffix("every served version is deprecated: "+warning, ": "))
+		}
+	}
+}
+
+// String returns the deprecation as a sentence for users.
+func (d Deprecation) String() string {
+	text := "deprecated"
+	if d.RemovedIn != "" {
+		text += ", to be removed in " + d.RemovedIn
+	}
+	if d.ReplacedBy != "" {
+		text += "; use " + d.ReplacedBy
+	}
+	if message := strings.TrimSpace(d.Message); message != "" {
+		text += ". " + message
+	}
+	return text
+}

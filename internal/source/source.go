@@ -1,0 +1,121 @@
+// Package source finds the files of a catalog, or of a user's manifests, in a folder or a zip.
+package source
+
+import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/crdset/go-crdset/internal/manifest"
+)
+
+const (
+	// MaxUnpackedSize bounds the sum of a zip's files.
+	MaxUnpackedSize = 1 << 30
+	maxFolderDepth  = 64
+)
+
+// Listing is what a folder holds. Paths are sorted, and relative to the file system.
+type Listing struct {
+	// Root is the first folder that holds more than one other folder: "." unless the files
+	// are wrapped, as in a zip of a folder or an embed.FS.
+	Root string
+	// Files are YAML or JSON by their extension. Others are the rest.
+	Files, Others []string
+}
+
+// List walks fsys and follows links. It passes over hidden names, which covers the "..data"
+// folders of a mounted ConfigMap.
+func List(fsys fs.FS) (Listing, error) {
+	l := Listing{Root: "."}
+	err := l.walk(fsys, ".", nil)
+	return l, err
+}
+
+func (l *Listing) walk(fsys fs.FS, dir string, ancestors []fs.FileInfo) error {
+	info, err := fs.Stat(fsys, dir)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(ancestors, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
+		return nil // a link back to a folder that is being read
+	}
+	if len(ancestors) > maxFolderDepth {
+		return fmt.Errorf("%s: folders are nested more than %d deep; flatten them", dir, maxFolderDepth)
+	}
+	entries, err := fs.ReadDir(fsys, dir)
+	if err != nil {
+		return err
+	}
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return strings.HasPrefix(e.Name(), ".") || e.Name() == "__MACOSX" })
+	for _, entry := range entries {
+		name := path.Join(dir, entry.Name())
+		wanted := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
+		mode := entry.Type()
+		if mode&fs.ModeSymlink != 0 {
+			if target, err := fs.Stat(fsys, name); err == nil {
+				mode = target.Mode()
+			} else if wanted {
+				return fmt.Errorf("%s is a broken link; repair or remove it: %w", name, err)
+			}
+		}
+		switch {
+		case mode.IsDir():
+			if dir == l.Root && len(entries) == 1 {
+				l.Root = name
+			}
+			if err := l.walk(fsys, name, append(ancestors, info)); err != nil {
+				return err
+			}
+		case wanted && mode.IsRegular():
+			l.Files = append(l.Files, name)
+		default:
+			l.Others = append(l.Others, name)
+		}
+	}
+	return nil
+}
+
+// Read returns a file's bytes, within the size limit. Label names it in errors.
+func Read(fsys fs.FS, name, label string) ([]byte, error) {
+	f, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err == nil {
+		if err := manifest.CheckSize(label, info.Size()); err != nil {
+			return nil, err
+		}
+	}
+	return manifest.ReadAll(label, f)
+}
+
+// IsZip reports whether data starts as a zip does.
+func IsZip(data []byte) bool {
+	return bytes.HasPrefix(data, []byte("PK\x03\x04")) || bytes.HasPrefix(data, []byte("PK\x05\x06"))
+}
+
+// ErrNotZip is the cause when OpenZip cannot find its way around the data.
+var ErrNotZip = errors.New("it is not a whole zip file")
+
+// OpenZip opens a zip that is within the size limit.
+func OpenZip(data []byte) (*zip.Reader, error) {
+	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) { // nothing is unpacked to disk
+		return nil, ErrNotZip
+	}
+	var total uint64
+	for _, f := range archive.File {
+		if total += min(f.UncompressedSize64, MaxUnpackedSize+1); total > MaxUnpackedSize {
+			return nil, fmt.Errorf("the zip unpacks to more than %d MiB; put only the CRD files in it", MaxUnpackedSize>>20)
+		}
+	}
+	return archive, nil
+}
