@@ -25,6 +25,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/cmd/server/options"
 	generatedopenapi "k8s.io/apiextensions-apiserver/pkg/generated/openapi"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apiserver/pkg/admission"
 	openapinamer "k8s.io/apiserver/pkg/endpoints/openapi"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 	"k8s.io/apiserver/pkg/util/webhook"
@@ -169,6 +170,7 @@ func serverConfig(listener net.Listener, dir, etcdURL string) (*apiserver.Config
 		return nil, err
 	}
 	generic.OpenAPIV3Config = openAPI()
+	generic.AdmissionControl = admission.NewChainHandler() // with nil, a write under a terminating CRD panics
 	return &apiserver.Config{
 		GenericConfig: generic,
 		ExtraConfig: apiserver.ExtraConfig{
