@@ -104,11 +104,10 @@ func (c *Client) Lag(kind schema.GroupVersionKind, delay time.Duration) {
 }
 
 // Fail answers requests for a group's versions with an HTTP error code, until [Client.Recover].
-// The group must have a kind to appear in the list of groups.
 //
-// With 503 the group is also stale in aggregated discovery, like an aggregated API that is
-// down. Aggregated discovery has no way to show any other code, so while one is set the fake
-// answers as a server without it.
+// With 503, a group that has kinds is an aggregated API that is down: its versions are also
+// stale in aggregated discovery. That document has no way to show any other failure, so while
+// one is set the fake answers as a server without aggregated discovery.
 func (c *Client) Fail(group string, code int) { c.state.fail(group, code) }
 
 // Recover undoes [Client.Fail].

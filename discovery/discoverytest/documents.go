@@ -41,12 +41,16 @@ func (c cluster) resources(gv schema.GroupVersion) []*resource {
 }
 
 func (c cluster) canAggregate() bool {
-	for _, code := range c.failures {
-		if code != http.StatusServiceUnavailable {
+	for group := range c.failures {
+		if !c.isStale(group) {
 			return false
 		}
 	}
 	return true
+}
+
+func (c cluster) isStale(group string) bool {
+	return c.failures[group] == http.StatusServiceUnavailable && len(c.groups[group]) > 0
 }
 
 func (c cluster) aggregated(core bool) *apidiscoveryv2.APIGroupDiscoveryList {

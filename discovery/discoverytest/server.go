@@ -55,10 +55,11 @@ func (s server) index(r *http.Request, core bool) (*http.Response, error) {
 func (s server) groupVersion(r *http.Request, gv schema.GroupVersion) (*http.Response, error) {
 	s.state.requests.Add(1)
 	now := s.state.current()
-	if code := now.failures[gv.Group]; code != 0 {
+	list := now.resourceList(gv)
+	// An aggregated API that is down fails only the versions that it registered.
+	if code := now.failures[gv.Group]; code != 0 && (len(list.APIResources) > 0 || !now.isStale(gv.Group)) {
 		return refuse(r, code, fmt.Sprintf("discoverytest was told to fail %s", gv))
 	}
-	list := now.resourceList(gv)
 	if len(list.APIResources) == 0 {
 		return refuse(r, http.StatusNotFound, "the server could not find the requested resource")
 	}

@@ -1,0 +1,6 @@
+package ctrlgate
+
+import "time"
+
+// SetTrialPeriod must be called before the manager starts.
+func (g *Gate) SetTrialPeriod(period time.Duration) { g.preflight.trialPeriod = period }

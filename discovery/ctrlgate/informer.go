@@ -1,0 +1,68 @@
+package ctrlgate
+
+import (
+	"time"
+
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+)
+
+type registration = toolscache.ResourceEventHandlerRegistration
+
+// leasedInformer notes each event handler in its lease: a controller never removes its own.
+type leasedInformer struct {
+	cache.Informer
+	lease *lease
+}
+
+func (i leasedInformer) AddEventHandler(handler toolscache.ResourceEventHandler) (registration, error) {
+	return i.AddEventHandlerWithOptions(handler, toolscache.HandlerOptions{})
+}
+
+func (i leasedInformer) AddEventHandlerWithResyncPeriod(handler toolscache.ResourceEventHandler, period time.Duration) (registration, error) {
+	return i.AddEventHandlerWithOptions(handler, toolscache.HandlerOptions{ResyncPeriod: &period})
+}
+
+func (i leasedInformer) AddEventHandlerWithOptions(handler toolscache.ResourceEventHandler, options toolscache.HandlerOptions) (registration, error) {
+	i.lease.mu.Lock()
+	defer i.lease.mu.Unlock()
+	if i.lease.released {
+		return nil, errStopped
+	}
+	added, err := i.Informer.AddEventHandlerWithOptions(handler, options)
+	if err != nil {
+		return nil, err
+	}
+	i.lease.handlers[added] = i.Informer
+	return added, nil
+}
+
+func (i leasedInformer) RemoveEventHandler(added registration) error {
+	i.lease.mu.Lock()
+	defer i.lease.mu.Unlock()
+	delete(i.lease.handlers, added)
+	return i.Informer.RemoveEventHandler(added)
+}
+
+// refusedInformer stands for an informer that was not made, and says why to whoever uses it.
+type refusedInformer struct{ err error }
+
+func (i refusedInformer) AddEventHandler(toolscache.ResourceEventHandler) (registration, error) {
+	return nil, i.err
+}
+
+func (i refusedInformer) AddEventHandlerWithResyncPeriod(toolscache.ResourceEventHandler, time.Duration) (registration, error) {
+	return nil, i.err
+}
+
+func (i refusedInformer) AddEventHandlerWithOptions(toolscache.ResourceEventHandler, toolscache.HandlerOptions) (registration, error) {
+	return nil, i.err
+}
+
+func (i refusedInformer) RemoveEventHandler(registration) error    { return i.err }
+func (i refusedInformer) AddIndexers(toolscache.Indexers) error    { return i.err }
+func (i refusedInformer) HasSynced() bool                          { return false }
+func (i refusedInformer) IsStopped() bool                          { return true }
+func (i refusedInformer) HasSyncedChecker() toolscache.DoneChecker { return i }
+func (i refusedInformer) Name() string                             { return i.err.Error() }
+func (i refusedInformer) Done() <-chan struct{}                    { return nil }

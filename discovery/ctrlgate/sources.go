@@ -1,0 +1,111 @@
+package ctrlgate
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/crdset/go-crdset/discovery"
+)
+
+const (
+	firstRetryDelay = 100 * time.Millisecond
+	lastRetryDelay  = 30 * time.Second
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Source is source.Kind for a kind that the controller can do without. Give it to a builder's
+// WatchesRawSource, in any controller, gated or not. It watches while the kind is served, and
+// never holds up or fails the controller: a watch that cannot start is logged and retried.
+func (g *Gate) Source(object client.Object, eventHandler handler.EventHandler, predicates ...predicate.Predicate) source.Source {
+	return source.Func(func(ctx context.Context, requests queue) error {
+		if eventHandler == nil {
+			return errors.New("the event handler of a ctrlgate source is nil")
+		}
+		return g.onEachState(ctx, object, func(ctx context.Context, result discovery.Result) error {
+			if result.State != discovery.Present {
+				return nil
+			}
+			ctx, cancel := context.WithCancel(ctx)
+			defer cancel()
+			lease := g.newLease(ctx, []schema.GroupVersionKind{result.Kind})
+			defer lease.release()
+			events := source.Kind(lease, object, eventHandler, predicates...)
+			if err := events.Start(ctx, requests); err != nil {
+				return err
+			}
+			if err := events.WaitForSync(ctx); err != nil {
+				return err
+			}
+			<-ctx.Done()
+			return nil
+		})
+	})
+}
+
+// OnChange returns a source that queues the requests that requeue returns: when the controller
+// starts, and whenever the answer of [Gate.Served] for the object's kind changes. Use it to
+// revisit the objects that were reconciled under the old answer. An error is logged and retried.
+func (g *Gate) OnChange(object client.Object, requeue func(context.Context, discovery.Result) ([]reconcile.Request, error)) source.Source {
+	return source.Func(func(ctx context.Context, requests queue) error {
+		if requeue == nil {
+			return errors.New("the function given to ctrlgate's OnChange is nil")
+		}
+		return g.onEachState(ctx, object, func(ctx context.Context, result discovery.Result) error {
+			found, err := requeue(ctx, result)
+			for _, request := range found {
+				requests.Add(request)
+			}
+			return err
+		})
+	})
+}
+
+// onEachState works in the background until the context ends. It calls act for each state of
+// the object's kind, one call at a time, with a context that ends when the state does.
+func (g *Gate) onEachState(ctx context.Context, object client.Object, act func(context.Context, discovery.Result) error) error {
+	kind, err := g.kindOf(object)
+	if err != nil {
+		return err
+	}
+	log := g.log.WithValues("kind", kind.String())
+	go func() {
+		var acting sync.WaitGroup
+		stop := func() {}
+		err := g.gate.Watch(ctx, func(ctx context.Context, result discovery.Result) error {
+			stop()
+			acting.Wait()
+			ctx, stop = context.WithCancel(ctx)
+			acting.Go(func() {
+				for delay := firstRetryDelay; ; delay = min(2*delay, lastRetryDelay) {
+					err := act(ctx, result)
+					if err == nil || ctx.Err() != nil {
+						return
+					}
+					log.Error(err, "The source of an optional kind failed", "retryIn", delay)
+					select {
+					case <-time.After(delay):
+					case <-ctx.Done():
+						return
+					}
+				}
+			})
+			return nil
+		}, kind)
+		stop()
+		if err != nil {
+			log.Error(err, "Cannot follow an optional kind")
+		}
+	}()
+	return nil
+}

@@ -1,0 +1,26 @@
+package discoverytest_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/discovery/discoverytest"
+)
+
+func ExampleNew() {
+	ctx := context.Background()
+	client := discoverytest.New(schema.GroupVersionKind{Group: "sql.example.com", Version: "v1", Kind: "Server"})
+	list, err := client.ServerResourcesForGroupVersionWithContext(ctx, "sql.example.com/v1")
+	fmt.Println(list.APIResources[0].Name, err)
+
+	client.Fail("sql.example.com", http.StatusForbidden)
+	_, err = client.ServerResourcesForGroupVersionWithContext(ctx, "sql.example.com/v1")
+	fmt.Println(apierrors.IsForbidden(err), client.Requests())
+	// Output:
+	// servers <nil>
+	// true 2
+}
