@@ -102,3 +102,9 @@ func inflate(file *zip.File) ([]byte, error) {
 	_, err = io.Copy(data, r)
 	return data.Bytes(), err
 }
+
+// Recognise reports whether data starts as a pack does, even one that is cut short.
+func Recognise(data []byte) bool {
+	const nameOffset = 30 // in a zip's first local header
+	return bytes.HasPrefix(data, []byte("PK")) && len(data) > nameOffset && bytes.HasPrefix(data[nameOffset:], []byte(IndexName))
+}

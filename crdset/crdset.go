@@ -1,0 +1,74 @@
+// Package crdset installs a [catalog.Set] on a cluster, upgrades it and removes it, without
+// losing the objects that its CRDs hold.
+//
+// It does not make a run atomic: nothing is rolled back, and a second run finishes what a
+// first one left. It cannot see an object that is written between its check of a kind and its
+// write. A kind that it calls ready is so on the API server that answered; others of the same
+// cluster may follow a moment later.
+//
+// Several replicas, of several versions, may run [Install] at once. They need no lock, and the
+// newest catalog version stands.
+package crdset
+
+import (
+	"context"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/crdset/go-crdset/catalog"
+)
+
+// Install creates and upgrades the set's CRDs, and returns once a client can use them. It
+// also upgrades what the catalog installed earlier. It never deletes.
+//
+// If a selected CRD, or one that it requires, is blocked, nothing is written and the error
+// wraps [ErrBlocked]. The report is never nil. The config is not changed, and its rate limit
+// is not used: see [WithRateLimit].
+func Install(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...Option) (*Report, error) {
+	return execute(ctx, config, set, opts, func(r *installer) error {
+		if err := r.read(ctx, fromCache); err != nil {
+			return err
+		}
+		if err := r.plan(ctx); err != nil {
+			return err
+		}
+		if err := r.refusal(); err != nil || r.options.dryRun {
+			return err
+		}
+		r.write(ctx)
+		r.wait(ctx)
+		return r.outcome(ctx)
+	})
+}
+
+// Plan reports what [Install] would do, and changes nothing. If Install would refuse, the
+// error wraps [ErrBlocked]. The report is never nil.
+func Plan(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...Option) (*Report, error) {
+	return execute(ctx, config, set, opts, func(r *installer) error {
+		if err := r.read(ctx, fromStorage); err != nil {
+			return err
+		}
+		if err := r.plan(ctx); err != nil {
+			return err
+		}
+		if err := r.advise(ctx); err != nil {
+			return err
+		}
+		return r.refusal()
+	})
+}
+
+// Verify returns nil if [Install] would have nothing to do and every CRD is ready. Otherwise
+// the error wraps [ErrDrift], unless the cluster could not be read. It needs only read access,
+// and does not wait. The report is never nil.
+func Verify(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...Option) (*Report, error) {
+	return execute(ctx, config, set, opts, func(r *installer) error {
+		if err := r.read(ctx, fromStorage); err != nil {
+			return err
+		}
+		if err := r.plan(ctx); err != nil {
+			return err
+		}
+		return r.drift(ctx)
+	})
+}

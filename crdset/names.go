@@ -1,0 +1,155 @@
+package crdset
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clientdiscovery "k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/internal/collision"
+)
+
+// Lint checks the set's names against all that the cluster serves, built-in resources
+// included. It adds to [catalog.Catalog.Lint], and needs only discovery.
+func Lint(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...Option) ([]catalog.Finding, error) {
+	r, err := connect(ctx, config, catalogOf(set), opts)
+	if err != nil {
+		return nil, err
+	}
+	resources, err := r.servedResources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.overlay(resources, set.Names())
+	// Collisions among the set's own CRDs are the catalog's to report.
+	withCluster := func(c collision.Collision) bool {
+		return slices.ContainsFunc(c.FullNames, set.Has) && slices.ContainsFunc(c.FullNames, func(name string) bool { return !set.Has(name) })
+	}
+	var findings []catalog.Finding
+	for _, c := range collision.WithinGroups(slices.Collect(maps.Values(resources))) {
+		if withCluster(c) {
+			findings = append(findings, catalog.Finding{Severity: catalog.Error, Rule: "name-collision", Where: "cluster", Message: c.Refusal()})
+		}
+	}
+	for _, c := range collision.AcrossGroups(slices.Collect(maps.Values(resources))) {
+		if withCluster(c) {
+			findings = append(findings, catalog.Finding{Severity: catalog.Warning, Rule: "ambiguous-name", Where: "cluster", Message: c.Ambiguity()})
+		}
+	}
+	for _, f := range r.findings {
+		findings = append(findings, catalog.Finding{Severity: catalog.Warning, Rule: "skipped", Where: "cluster", Message: f.Message})
+	}
+	return findings, nil
+}
+
+// servedResources returns what discovery lists, by full name.
+func (r *run) servedResources(ctx context.Context) (map[string]collision.Resource, error) {
+	var lists []*metav1.APIResourceList
+	err := r.api.Retry(ctx, func(ctx context.Context) (err error) {
+		_, lists, err = r.client.Discovery.ServerGroupsAndResourcesWithContext(ctx)
+		if clientdiscovery.IsGroupDiscoveryFailedError(err) && ctx.Err() == nil {
+			r.findings = append(r.findings, Finding{Severity: Info, Message: fmt.Sprintf("names were not checked against every API group: %v", err)})
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("reading what the cluster serves: %w", err)
+	}
+	resources := map[string]collision.Resource{}
+	for _, list := range lists {
+		group, _, grouped := strings.Cut(list.GroupVersion, "/")
+		if !grouped {
+			group = ""
+		}
+		for _, served := range list.APIResources {
+			// Discovery has no list kind. The server's default is nearly always the one.
+			resource := collision.Resource{Group: group, Names: apiextensionsv1.CustomResourceDefinitionNames{
+				Plural: served.Name, Singular: served.SingularName, ShortNames: served.ShortNames, Kind: served.Kind, ListKind: served.Kind + "List",
+			}}
+			if !strings.Contains(served.Name, "/") {
+				resources[resource.FullName()] = resource
+			}
+		}
+	}
+	return resources, nil
+}
+
+// overlay makes resources what they would be once these CRDs of the catalog are written.
+func (r *run) overlay(resources map[string]collision.Resource, names []string) {
+	for _, name := range names {
+		crd, _ := r.catalog.CRD(name)
+		resources[name] = collision.Resource{Group: crd.Group, Names: crd.Names}
+	}
+}
+
+func (r *installer) namesToWrite() (names []string) {
+	for _, t := range r.targets {
+		if t.toWrite() {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+// blockTakenNames finds what the server would accept, and then never serve.
+func (r *installer) blockTakenNames(ctx context.Context) (err error) {
+	writing := r.namesToWrite()
+	resources := map[string]collision.Resource{}
+	if r.hasNeighbours(writing) {
+		if resources, err = r.servedResources(ctx); err != nil {
+			return err
+		}
+	}
+	r.overlay(resources, writing)
+	for _, c := range collision.WithinGroups(slices.Collect(maps.Values(resources))) {
+		for _, name := range c.FullNames {
+			if _, ok := slices.BinarySearch(writing, name); ok {
+				r.byName[name].blockWith(Finding{Path: "spec.names", Message: c.Refusal()})
+			}
+		}
+	}
+	return nil
+}
+
+// hasNeighbours reports whether a CRD that is not being written may share an API group with one that is.
+func (r *installer) hasNeighbours(writing []string) bool {
+	groups := map[string]bool{}
+	for _, name := range writing {
+		groups[r.byName[name].want.Group] = true
+	}
+	for name := range r.live.crds {
+		_, group, _ := strings.Cut(name, ".")
+		if _, written := slices.BinarySearch(writing, name); groups[group] && !written {
+			return true
+		}
+	}
+	return len(writing) > 0 && !r.live.listed
+}
+
+// warnOfAmbiguity tells which of kubectl's short names the plan would spoil.
+func (r *installer) warnOfAmbiguity(ctx context.Context) error {
+	writing := r.namesToWrite()
+	if len(writing) == 0 {
+		return nil
+	}
+	resources, err := r.servedResources(ctx)
+	if err != nil {
+		return err
+	}
+	r.overlay(resources, writing)
+	for _, c := range collision.AcrossGroups(slices.Collect(maps.Values(resources))) {
+		// One finding is enough for each collision.
+		if i := slices.IndexFunc(c.FullNames, func(name string) bool { return r.byName[name] != nil && r.byName[name].toWrite() }); i >= 0 {
+			r.byName[c.FullNames[i]].add([]Finding{{Severity: Warning, Path: "spec.names", Message: c.Ambiguity()}})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package crdset
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/crdset/go-crdset/internal/kubeapi"
+)
+
+// The limits that hold unless an option changes them.
+const (
+	DefaultConcurrency = 16
+	DefaultRateLimit   = 100
+	DefaultTimeout     = 2 * time.Minute
+)
+
+// An Option changes how a function of this package works. One that has no bearing on a
+// function is ignored by it, so one list can serve them all.
+type Option func(*options)
+
+type options struct {
+	limits               kubeapi.Limits
+	policy               policy
+	progress             func(Event)
+	confirm              func(*Report) bool
+	dryRun, serverDryRun bool
+	// settle is how long the API servers are given to take up a new storage version. A server
+	// itself lets requests finish on the old one for 5 seconds.
+	settle time.Duration
+}
+
+// policy is what the caller allows beyond the safe default.
+type policy struct{ adopt, allowDowngrade, allowDataLoss bool }
+
+func collect(opts []Option) (options, error) {
+	o := options{
+		limits: kubeapi.Limits{Concurrency: DefaultConcurrency, PerSecond: DefaultRateLimit, Timeout: DefaultTimeout, MaxBackoff: 2 * time.Second},
+		settle: 5 * time.Second,
+	}
+	for _, opt := range opts {
+		opt(&o)
+	}
+	if l := o.limits; l.Concurrency < 1 || !(l.PerSecond > 0) || l.Timeout <= 0 {
+		return o, fmt.Errorf("%w: concurrency (%d), rate limit (%g) and timeout (%s) must all be above zero", ErrUsage, l.Concurrency, l.PerSecond, l.Timeout)
+	}
+	return o, nil
+}
+
+// WithConcurrency limits the requests in flight.
+func WithConcurrency(requests int) Option {
+	return func(o *options) { o.limits.Concurrency = requests }
+}
+
+// WithRateLimit limits the requests in a second, retries included. A tenth of a second's worth
+// may go at once.
+func WithRateLimit(perSecond float64) Option {
+	return func(o *options) { o.limits.PerSecond = perSecond }
+}
+
+// WithTimeout sets how long a run goes on without progress: retrying a failing server, or
+// waiting for a CRD to be ready or gone. To bound a whole run, give its context a deadline.
+func WithTimeout(timeout time.Duration) Option {
+	return func(o *options) { o.limits.Timeout = timeout }
+}
+
+// WithProgress has f called for each event, one call at a time. The run waits for it.
+func WithProgress(f func(Event)) Option { return func(o *options) { o.progress = f } }
+
+// WithAdopt takes over the CRDs that someone else installed. [Migrate] then covers those too.
+func WithAdopt() Option { return func(o *options) { o.policy.adopt = true } }
+
+// WithAllowDowngrade overwrites, or removes, CRDs that a newer version of the catalog installed.
+func WithAllowDowngrade() Option { return func(o *options) { o.policy.allowDowngrade = true } }
+
+// WithAllowDataLoss goes ahead with a change that drops data from live objects, or whose
+// objects cannot be read. It never lets [Remove] or [Prune] delete a CRD that has objects.
+func WithAllowDataLoss() Option { return func(o *options) { o.policy.allowDataLoss = true } }
+
+// WithDryRun stops after planning: the report says what would be done, and nothing is changed.
+func WithDryRun() Option { return func(o *options) { o.dryRun = true } }
+
+// WithServerDryRun has [Plan] put each write to the server's validation and admission. That
+// takes the rights to write.
+func WithServerDryRun() Option { return func(o *options) { o.serverDryRun = true } }
+
+// WithConfirm has [Remove] and [Prune] show their plan to f before they delete. If it returns
+// false, nothing is deleted and the error is [ErrDeclined].
+func WithConfirm(f func(plan *Report) bool) Option { return func(o *options) { o.confirm = f } }

@@ -1,0 +1,160 @@
+package crdset
+
+import (
+	"encoding/json"
+	"strings"
+	"time"
+)
+
+// Report is what a run planned and did.
+type Report struct {
+	// CRDs is sorted by name. It is empty if the run ended before it had a plan.
+	CRDs []Result
+	// Findings are about the run as a whole, such as what it could not know.
+	Findings []Finding
+	// ServerThrottled counts the requests that the server turned away with 429.
+	ServerThrottled int
+	Duration        time.Duration
+}
+
+// Result is the plan for one CRD, and how far it got.
+type Result struct {
+	Name string
+	// Selected is true for a CRD of the set, dependencies included.
+	Selected bool
+	Action   Action
+	// Reason says why that is the action. Its wording may change.
+	Reason string
+	// Owner names who installed the CRD, if that is not this catalog.
+	Owner  string
+	Status Status
+	// Err is set if Status is Failed.
+	Err      error
+	Findings []Finding
+	Timings  Timings
+}
+
+// Action is what a run means to do with a CRD. More may be added.
+type Action string
+
+// The actions.
+const (
+	Create    Action = "create"
+	Update    Action = "update"
+	Unchanged Action = "unchanged"
+	// External leaves someone else's CRD alone.
+	External Action = "external"
+	// Newer leaves alone what a newer version installed.
+	Newer Action = "newer"
+	// Orphaned leaves alone a CRD of ours that the catalog no longer has.
+	Orphaned Action = "orphaned"
+	// Blocked refuses: a blocking finding says why.
+	Blocked Action = "blocked"
+	// Rewrite is the action of [Migrate].
+	Rewrite Action = "rewrite"
+	// Delete is the action of [Remove] and [Prune].
+	Delete Action = "delete"
+)
+
+// Status is how far a CRD's action got.
+type Status string
+
+// The statuses.
+const (
+	// Pending means that the action is only planned.
+	Pending Status = "pending"
+	// Written means that the server accepted the write, and the outcome has not been seen yet.
+	Written Status = "written"
+	// Done means that the CRD is ready or, after Rewrite or Delete, migrated or gone.
+	Done Status = "done"
+	// Skipped means that the CRD was passed over: it is blocked or orphaned, or what it requires failed.
+	Skipped Status = "skipped"
+	Failed  Status = "failed"
+)
+
+// Finding is one remark on a CRD or a run.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	// Version is the CRD's version that the finding is about, if there is one.
+	Version string `json:"version,omitempty"`
+	// Path is the field, if there is one, with [] after a list and .* for a map's values.
+	Path    string `json:"path"`
+	Message string `json:"message"`
+}
+
+// String returns the finding without its severity.
+func (f Finding) String() string {
+	if where := strings.TrimSpace(f.Version + " " + f.Path); where != "" {
+		return where + ": " + f.Message
+	}
+	return f.Message
+}
+
+// Severity says how much a finding matters.
+type Severity string
+
+// The severities, gravest first.
+const (
+	Blocking Severity = "blocking"
+	Warning  Severity = "warning"
+	Info     Severity = "info"
+)
+
+// Timings tell where a CRD's time went. Those of different CRDs overlap.
+type Timings struct {
+	// Queued was spent waiting for other CRDs' writes.
+	Queued time.Duration
+	// Throttled was spent in our own concurrency and rate limits.
+	Throttled time.Duration
+	// Server was spent in requests, which includes admission webhooks.
+	Server time.Duration
+	// Backoff was spent between the tries of a failing request.
+	Backoff time.Duration
+	// Waited was spent, after the last write of the run, until the CRD was ready.
+	Waited time.Duration
+}
+
+// Count returns how many CRDs have that action.
+func (r *Report) Count(action Action) (n int) {
+	for _, crd := range r.CRDs {
+		if crd.Action == action {
+			n++
+		}
+	}
+	return n
+}
+
+// MarshalJSON writes the report as the command prints it. Times are in seconds.
+func (r Report) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		CRDs            []Result  `json:"crds"`
+		Findings        []Finding `json:"findings"`
+		ServerThrottled int       `json:"serverThrottled"`
+		Seconds         float64   `json:"seconds"`
+	}{append([]Result{}, r.CRDs...), append([]Finding{}, r.Findings...), r.ServerThrottled, seconds(r.Duration)})
+}
+
+// MarshalJSON writes the result as the command prints it. Times are in seconds.
+func (r Result) MarshalJSON() ([]byte, error) {
+	message := ""
+	if r.Err != nil {
+		message = r.Err.Error()
+	}
+	t := r.Timings
+	return json.Marshal(struct {
+		Name     string             `json:"name"`
+		Selected bool               `json:"selected"`
+		Action   Action             `json:"action"`
+		Reason   string             `json:"reason"`
+		Owner    string             `json:"owner,omitempty"`
+		Status   Status             `json:"status"`
+		Error    string             `json:"error"`
+		Findings []Finding          `json:"findings"`
+		Seconds  map[string]float64 `json:"seconds"`
+	}{r.Name, r.Selected, r.Action, r.Reason, r.Owner, r.Status, message, append([]Finding{}, r.Findings...), map[string]float64{
+		"queued": seconds(t.Queued), "throttled": seconds(t.Throttled), "server": seconds(t.Server),
+		"backoff": seconds(t.Backoff), "waited": seconds(t.Waited),
+	}})
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/crdset/go-crdset/crdset"
+)
+
+func newExport() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "export",
+		Short:   "Print the selection that reproduces what the cluster has of the catalog",
+		Example: "  crdset export -c config/crd > selection.yaml",
+		Args:    cobra.NoArgs,
+	}
+	source, cluster := addCatalogFlags(cmd), addClusterFlags(cmd)
+	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
+		cat, err := source.load(cmd)
+		if err != nil {
+			return err
+		}
+		config, err := cluster.config()
+		if err != nil {
+			return err
+		}
+		selection, findings, err := crdset.Export(cmd.Context(), config, cat)
+		if err != nil {
+			return err
+		}
+		printFindings(cmd.ErrOrStderr(), &crdset.Report{Findings: findings}, crdset.Warning)
+		data, err := selection.YAML()
+		if err == nil {
+			_, err = cmd.OutOrStdout().Write(data)
+		}
+		return err
+	})
+	return cmd
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset"
+)
+
+func newLint() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "lint [TERM...]",
+		Short: "Find the catalog's faults and name collisions",
+		Long: `Lint checks the whole catalog, and exits with 1 if it finds an error. With --cluster it also
+checks the names of the selection, or with no selection all, against what the cluster serves.`,
+		Example: `  crdset lint -c config/crd
+  crdset lint -c config/crd --cluster sql`,
+	}
+	flags, cluster, format := addSelectionFlags(cmd), addClusterFlags(cmd), addFormat(cmd, "text", "json")
+	flags.quiet, flags.allIfEmpty = true, true
+	onCluster := cmd.Flags().Bool("cluster", false, "also check names against the cluster")
+	all := cmd.Flags().Bool("all", false, "list every finding, not the first few of each kind")
+	cmd.RunE = runs(func(cmd *cobra.Command, terms []string) error {
+		set, err := flags.resolve(cmd, terms)
+		if err != nil {
+			return err
+		}
+		findings := []catalog.Finding{}
+		if *onCluster {
+			config, err := cluster.config()
+			if err != nil {
+				return err
+			}
+			more, err := crdset.Lint(cmd.Context(), config, set)
+			if err != nil {
+				return err
+			}
+			findings = append(findings, more...)
+		}
+		findings = append(findings, set.Catalog().Lint()...)
+		return printLint(cmd.OutOrStdout(), findings, len(set.Catalog().Names()), format.value, *all)
+	})
+	return cmd
+}
+
+func printLint(w io.Writer, findings []catalog.Finding, crds int, format string, all bool) error {
+	counts := map[catalog.Severity]int{}
+	for _, f := range findings {
+		counts[f.Severity]++
+	}
+	if format == "json" {
+		if err := printJSON(w, map[string][]catalog.Finding{"findings": findings}); err != nil {
+			return err
+		}
+	} else {
+		most := 10
+		if all {
+			most = math.MaxInt
+		}
+		printCatalogFindings(w, findings, most, "--all lists them")
+		printf(w, "%s: %s, %s\n", count(crds, "CRD"), count(counts[catalog.Error], "error"), count(counts[catalog.Warning], "warning"))
+	}
+	if counts[catalog.Error] > 0 {
+		return fmt.Errorf("the catalog has %s", count(counts[catalog.Error], "error"))
+	}
+	return nil
+}
+
+// printCatalogFindings prints every error, and the first few other findings of each rule.
+func printCatalogFindings(w io.Writer, findings []catalog.Finding, most int, hint string) {
+	type kind struct {
+		severity catalog.Severity
+		rule     string
+	}
+	total, seen := map[kind]int{}, map[kind]int{}
+	for _, f := range findings {
+		total[kind{f.Severity, f.Rule}]++
+	}
+	for _, f := range findings {
+		k := kind{f.Severity, f.Rule}
+		if seen[k]++; seen[k] <= most || f.Severity == catalog.Error {
+			printf(w, "%s: %s\n", string(f.Severity), f)
+		} else if seen[k] == total[k] {
+			printf(w, "%s: %s\n", string(f.Severity), strings.TrimSuffix(fmt.Sprintf("%d more of the kind %s; %s", total[k]-most, f.Rule, hint), "; "))
+		}
+	}
+}
