@@ -1,0 +1,17 @@
+// Package render writes a [catalog.Set] as files for kubectl, Helm, kustomize and Argo CD, and as
+// the role that installing it takes. It is for teams that will not let an operator write CRDs.
+//
+// It never sees a cluster, so it gives none of the installer's guarantees: the tool that applies
+// the files will downgrade a CRD, or drop a field that objects still use, without a word. Plan
+// with package crdset first.
+//
+// The same set gives the same bytes. CRDs have the selection's overrides, and none of the marks
+// by which crdset knows its own.
+//
+// # Folders
+//
+// [Helm] and [Kustomize] list what they write in a file named .crdset-files. A later call
+// replaces or removes those files and no others, and follows no link inside the folder. If a
+// file that it would change is not on the list, or was edited, it changes nothing and returns
+// [ErrForeignFile]. Two calls must not write to one folder at once.
+package render

@@ -1,0 +1,21 @@
+package render
+
+// An Option changes what is rendered.
+type Option func(*options)
+
+type options struct {
+	argoCD bool
+}
+
+func newOptions(opts []Option) options {
+	var o options
+	for _, apply := range opts {
+		apply(&o)
+	}
+	return o
+}
+
+// WithArgoCD annotates each CRD so that Argo CD applies it server-side, in sync wave -1, and
+// neither prunes it nor deletes it with its Application. For another wave, set the annotation
+// argocd.argoproj.io/sync-wave in the selection's overrides. It changes nothing in [RBAC].
+func WithArgoCD() Option { return func(o *options) { o.argoCD = true } }
