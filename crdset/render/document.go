@@ -1,10 +1,8 @@
 package render
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/internal/yamlout"
@@ -52,14 +50,4 @@ func (d document) yaml() (data []byte, err error) {
 		return nil, err
 	}
 	return yamlout.Marshal(d.root)
-}
-
-// fileName shortens a name of a CRD or a group that a file system might refuse.
-func fileName(name string) string {
-	const longest = 200
-	if len(name) <= longest {
-		return name
-	}
-	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%s-%x", strings.ToValidUTF8(name[:longest], ""), sum[:8])
 }

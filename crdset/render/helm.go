@@ -10,16 +10,12 @@ import (
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/internal/outdir"
 	"github.com/crdset/go-crdset/internal/values"
-	"github.com/crdset/go-crdset/internal/yamlout"
 )
 
 //go:embed helm_template.tpl
 var helmTemplate string
 
-const (
-	helmTemplatePath = "templates/crds.yaml"
-	generatedHeader  = "# Written by crdset render. To change this file, render again.\n"
-)
+const helmTemplatePath = "templates/crds.yaml"
 
 // Helm writes to dir a chart that installs and upgrades the set's CRDs, and never deletes one:
 // not on uninstall, nor when a group is turned off. Its name is the catalog's with "-crds".
@@ -100,21 +96,8 @@ func newChart(set *catalog.Set, o options) (chart, error) {
 	return c, err
 }
 
-func generated[T any](value T) ([]byte, error) {
-	data, err := yamlout.Marshal(value)
-	return append([]byte(generatedHeader), data...), err
-}
-
 // chartPaths keeps out of crds/, which Helm never upgrades.
 func chartPaths(names []string) []string { return crdPaths("files/", names) }
-
-func crdPaths(folder string, names []string) []string {
-	paths := make([]string, len(names))
-	for i, name := range names {
-		paths[i] = folder + fileName(name) + ".yaml"
-	}
-	return paths
-}
 
 func chartCRD(set *catalog.Set, name string, o options) ([]byte, error) {
 	crd, err := readCRD(set, name, o)

@@ -3,6 +3,7 @@ package render
 import (
 	"fmt"
 
+	"github.com/crdset/go-crdset/internal/outdir"
 	"github.com/crdset/go-crdset/internal/values"
 	"github.com/crdset/go-crdset/internal/yamlout"
 )
@@ -13,7 +14,7 @@ import (
 // secrets included. So do the groups' defaults: one written at a condition's first path would
 // hide whatever a user sets at its second.
 func chartValues(groups []optionalGroup, index chartIndex, given values.Values) ([]byte, error) {
-	guide := []byte(generatedHeader)
+	guide := []byte(outdir.Header)
 	switches := values.Values{}
 	for i, group := range groups {
 		entry := index.Groups[i]

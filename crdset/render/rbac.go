@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/crdset/go-crdset/catalog"
-	"github.com/crdset/go-crdset/internal/yamlout"
 )
 
 // RBAC returns, as YAML, the smallest ClusterRole with which crdset installs and upgrades the
@@ -50,5 +49,5 @@ func RBAC(set *catalog.Set, _ ...Option) ([]byte, error) {
 	for _, group := range slices.Sorted(maps.Keys(plurals)) {
 		role.Rules = append(role.Rules, rbacv1.PolicyRule{Verbs: []string{"list"}, APIGroups: []string{group}, Resources: plurals[group]})
 	}
-	return yamlout.Marshal(role)
+	return generated(role)
 }

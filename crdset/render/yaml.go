@@ -2,6 +2,7 @@ package render
 
 import (
 	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/internal/outdir"
 )
 
 // YAML returns the set's CRDs as one stream, each after those that it depends on. Apply it with
@@ -11,7 +12,7 @@ func YAML(set *catalog.Set, opts ...Option) ([]byte, error) {
 		return nil, errNoSet
 	}
 	o := newOptions(opts)
-	var stream []byte
+	stream := []byte(outdir.Header)
 	for _, name := range set.Graph().Order() {
 		crd, err := readCRD(set, name, o)
 		if err != nil {

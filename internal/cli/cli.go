@@ -84,7 +84,7 @@ Exit codes: 0 success, 1 failure or refusal, 2 bad usage or input.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Without a cluster:", []*cobra.Command{newList(), newResolve(), newWhy(), newGraph(), newLint(), newPack()}},
+		{"Without a cluster:", []*cobra.Command{newList(), newResolve(), newWhy(), newGraph(), newLint(), newPack(), newRender()}},
 		{"On a cluster:", []*cobra.Command{newPlan(), newInstall(), newVerify(), newWait(), newExport(), newMigrate(), newRemove(), newPrune()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

@@ -32,15 +32,11 @@ func Write(dir string, files Files) error {
 			return fmt.Errorf("%q is not a path inside %s", name, dir)
 		}
 	}
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return fmt.Errorf("%w; name a folder that can be written", err)
-	}
-	root, err := os.OpenRoot(dir)
+	f, err := open(dir)
 	if err != nil {
 		return err
 	}
-	defer root.Close()
-	f := folder{root}
+	defer f.Close()
 	c, err := f.plan(files)
 	if err != nil {
 		return err
@@ -52,6 +48,14 @@ func Write(dir string, files Files) error {
 }
 
 type folder struct{ *os.Root }
+
+func open(dir string) (folder, error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return folder{}, fmt.Errorf("%w; name a folder that can be written", err)
+	}
+	root, err := os.OpenRoot(dir)
+	return folder{root}, err
+}
 
 // A change is what one Write has to do.
 type change struct {
