@@ -115,7 +115,8 @@ func manyKinds(groups, each int) []schema.GroupVersionKind {
 func TestCheckOfAThousandKindsIsOneConditionalRequest(t *testing.T) {
 	config := testcluster.Shared(t)
 	crd := testcrd.New(testcluster.Group(), "Widget")
-	kinds := append(manyKinds(50, 20)[1:], crdadmin.Kind(crd))
+	kinds := manyKinds(50, 20)
+	kinds[999] = crdadmin.Kind(crd)
 	proxy := testproxy.New(t, config)
 	var unchanged atomic.Int64
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {

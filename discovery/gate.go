@@ -67,8 +67,8 @@ func NewGate(client Client, opts ...GateOption) (*Gate, error) {
 // before it has. Make informers inside it, since a stopped informer cannot be restarted.
 //
 // The context also ends when the function returns, so a function that starts something must
-// block. After an error or a panic, it is called again with a back-off of up to 30 seconds. After
-// nil, it is called again only once a kind has gone and come back.
+// block. After an error or a panic, it is called again with a back-off of up to 30 seconds.
+// After nil, it is called again only once a kind has gone and come back.
 func (g *Gate) Add(name string, run func(context.Context) error, kinds ...schema.GroupVersionKind) error {
 	switch {
 	case name == "":

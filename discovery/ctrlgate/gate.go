@@ -27,6 +27,8 @@ type Gate struct {
 	pool      *pool
 	preflight *preflight
 	log       logr.Logger
+	// watchStarts carries word from Source to OnChange.
+	watchStarts signals
 }
 
 // New returns a Gate that runs with the manager. Every replica checks discovery, so that

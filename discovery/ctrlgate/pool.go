@@ -99,10 +99,6 @@ func (p *pool) abandon(kind schema.GroupVersionKind, object client.Object, infor
 func (p *pool) run(ctx context.Context, gate *discovery.Gate) {
 	var watches sync.WaitGroup
 	defer watches.Wait()
-	note := func(_ context.Context, result discovery.Result) error {
-		p.update(result.Kind, func(u *usage) { u.gone = result.State == discovery.Absent })
-		return nil
-	}
 	for {
 		select {
 		case <-p.wake:
@@ -115,9 +111,14 @@ func (p *pool) run(ctx context.Context, gate *discovery.Gate) {
 		p.mu.Unlock()
 		if len(kinds) > 0 {
 			// The gate has already accepted these kinds, and note never fails.
-			watches.Go(func() { _ = gate.Watch(ctx, note, kinds...) })
+			watches.Go(func() { _ = gate.Watch(ctx, p.note, kinds...) })
 		}
 	}
+}
+
+func (p *pool) note(_ context.Context, result discovery.Result) error {
+	p.update(result.Kind, func(u *usage) { u.gone = result.State == discovery.Absent })
+	return nil
 }
 
 func (p *pool) update(kind schema.GroupVersionKind, change func(*usage)) {

@@ -47,6 +47,7 @@ func (g *Gate) Source(object client.Object, eventHandler handler.EventHandler, p
 			if err := events.WaitForSync(ctx); err != nil {
 				return err
 			}
+			g.watchStarts.announce(result.Kind)
 			<-ctx.Done()
 			return nil
 		})
@@ -56,17 +57,30 @@ func (g *Gate) Source(object client.Object, eventHandler handler.EventHandler, p
 // OnChange returns a source that queues the requests that requeue returns: when the controller
 // starts, and whenever the answer of [Gate.Served] for the object's kind changes. Use it to
 // revisit the objects that were reconciled under the old answer. An error is logged and retried.
+//
+// It also fires when a [Gate.Source] for that kind has begun to watch, since an object that was
+// made and deleted before then gives no event.
 func (g *Gate) OnChange(object client.Object, requeue func(context.Context, discovery.Result) ([]reconcile.Request, error)) source.Source {
 	return source.Func(func(ctx context.Context, requests queue) error {
 		if requeue == nil {
 			return errors.New("the function given to ctrlgate's OnChange is nil")
 		}
 		return g.onEachState(ctx, object, func(ctx context.Context, result discovery.Result) error {
-			found, err := requeue(ctx, result)
-			for _, request := range found {
-				requests.Add(request)
+			for {
+				watching := g.watchStarts.next(result.Kind)
+				found, err := requeue(ctx, result)
+				if err != nil {
+					return err
+				}
+				for _, request := range found {
+					requests.Add(request)
+				}
+				select {
+				case <-watching:
+				case <-ctx.Done():
+					return nil
+				}
 			}
-			return err
 		})
 	})
 }
@@ -108,4 +122,32 @@ func (g *Gate) onEachState(ctx context.Context, object client.Object, act func(c
 		}
 	}()
 	return nil
+}
+
+// signals wakes everyone who waits on a kind. Its zero value is ready.
+type signals struct {
+	mu      sync.Mutex
+	waiting map[schema.GroupVersionKind]chan struct{}
+}
+
+// next returns a channel that the kind's next announcement closes.
+func (s *signals) next(kind schema.GroupVersionKind) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.waiting == nil {
+		s.waiting = map[schema.GroupVersionKind]chan struct{}{}
+	}
+	if s.waiting[kind] == nil {
+		s.waiting[kind] = make(chan struct{})
+	}
+	return s.waiting[kind]
+}
+
+func (s *signals) announce(kind schema.GroupVersionKind) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if waiting := s.waiting[kind]; waiting != nil {
+		close(waiting)
+		delete(s.waiting, kind)
+	}
 }

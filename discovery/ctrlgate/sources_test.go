@@ -44,25 +44,25 @@ func TestAnOptionalKindIsWatchedOnlyWhileItIsServed(t *testing.T) {
 			} else {
 				must(t, setup(o))
 			}
-			stop := o.run()
 
-			await := func(state discovery.State, times int, informers int64) {
+			await := func(state discovery.State, informers int64, change func()) {
 				t.Helper()
-				testcluster.Eventually(t, fmt.Sprint(state, " number ", times), func() bool {
-					return seen.count(state.String()) == times && o.informers.Load() == informers && o.handlers.Load() == informers
+				before := seen.count(state.String())
+				change()
+				testcluster.Eventually(t, "a requeue for "+state.String(), func() bool {
+					return seen.count(state.String()) > before && o.informers.Load() == informers && o.handlers.Load() == informers
 				})
 				if served, err := o.gate.Served(t.Context(), blank(c.gizmo)); err != nil || served != (state == discovery.Present) {
 					t.Fatalf("%v, but Served gives %t, %v", state, served, err)
 				}
 			}
-			await(discovery.Absent, 1, 1)
+			var stop func()
+			await(discovery.Absent, 1, func() { stop = o.run() })
 			for round := 1; round <= 2; round++ {
-				c.Install(c.gizmo)
+				await(discovery.Present, 2, func() { c.Install(c.gizmo) })
 				c.apply(c.gizmo, fmt.Sprint("gizmo", round))
 				seen.await(t, fmt.Sprint("gizmo", round))
-				await(discovery.Present, round, 2)
-				c.Delete(c.gizmo)
-				await(discovery.Absent, round+1, 1)
+				await(discovery.Absent, 1, func() { c.Delete(c.gizmo) })
 			}
 			if gated {
 				o.wantRuns("widget", 1)
@@ -76,7 +76,7 @@ func TestAnOptionalKindIsWatchedOnlyWhileItIsServed(t *testing.T) {
 	}
 }
 
-func TestAForbiddenOptionalKindDoesNotHoldUpItsController(t *testing.T) {
+func TestAForbiddenOptionalKindHoldsNothingUpAndIsCaughtUpLater(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, testcluster.SharedKube(t))
 	c.Install(c.widget, c.gizmo)
@@ -87,11 +87,18 @@ func TestAForbiddenOptionalKindDoesNotHoldUpItsController(t *testing.T) {
 	var seen recorder
 	must(t, o.gate.Add("widget", func(mgr ctrl.Manager) error {
 		return ctrl.NewControllerManagedBy(mgr).For(&Widget{}).
-			WatchesRawSource(o.gate.Source(blank(c.gizmo), &handler.EnqueueRequestForObject{})).Complete(&seen)
+			WatchesRawSource(o.gate.Source(blank(c.gizmo), &handler.EnqueueRequestForObject{})).
+			WatchesRawSource(o.gate.OnChange(blank(c.gizmo), func(context.Context, discovery.Result) ([]reconcile.Request, error) {
+				return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: "requeued"}}}, nil
+			})).
+			Complete(&seen)
 	}, &Widget{}))
 	o.run()
 	seen.await(t, "widget")
+	seen.await(t, "requeued")
 	testcluster.Grant(t, c.config, user, c.rule("gizmos", "list", "watch"))
 	seen.await(t, "gizmo")
+	// What happened to gizmos before the watch began gave no event.
+	testcluster.Eventually(t, "a requeue once the watch is up", func() bool { return seen.count("requeued") == 2 })
 	o.wantRuns("widget", 1)
 }

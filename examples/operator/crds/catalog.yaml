@@ -1,0 +1,15 @@
+name: example-operator
+version: 1.0.0
+groups:
+  - name: network
+    description: Virtual networks
+    crds: [network.example.com/*]
+  - name: sql
+    description: Database servers
+    crds: [sql.example.com/*]
+  - name: storage
+    description: Buckets
+    crds: [storage.example.com/*]
+dependencies:
+  - from: sql
+    requires: [network]

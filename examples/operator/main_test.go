@@ -1,0 +1,253 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-logr/logr"
+	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/rest"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/crdset/go-crdset/internal/testcluster"
+	"github.com/crdset/go-crdset/internal/testcrd"
+	"github.com/crdset/go-crdset/internal/testproxy"
+)
+
+func TestMain(m *testing.M) {
+	ctrl.SetLogger(logr.Discard())
+	testcluster.Main(m)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// start runs the operator until the test ends. It must not end by itself.
+func start(t *testing.T, config *rest.Config, args ...string) {
+	args = append(args, "--kubeconfig", testcluster.Kubeconfig(t, config), "--crd-poll-interval=100ms", "--crd-grace-period=200ms")
+	var running sync.WaitGroup
+	running.Go(func() {
+		if err := run(t.Context(), args); err != nil || t.Context().Err() == nil {
+			t.Errorf("the operator stopped: %v", err)
+		}
+	})
+	t.Cleanup(running.Wait)
+}
+
+// sample returns the value of the gate's metric with these label values, or -1.
+func sample(t *testing.T, name string, labels ...string) float64 {
+	families, err := metrics.Registry.Gather()
+	must(t, err)
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			var values []string
+			for _, label := range metric.GetLabel() {
+				values = append(values, label.GetValue())
+			}
+			if family.GetName() == name && slices.Equal(values, labels) {
+				return metric.GetGauge().GetValue() + metric.GetCounter().GetValue()
+			}
+		}
+	}
+	return -1
+}
+
+func awaitGate(t *testing.T, name, phase string) {
+	t.Helper()
+	testcluster.Eventually(t, name+" to be "+phase, func() bool { return sample(t, "crdset_gate_phase", name, phase) == 1 })
+}
+
+// user works on the cluster as an administrator.
+type user struct {
+	client.Client
+	t *testing.T
+}
+
+func newUser(t *testing.T, config *rest.Config) user {
+	scheme := newScheme()
+	must(t, apiextensionsv1.AddToScheme(scheme))
+	c, err := client.New(testcluster.Unthrottled(config), client.Options{Scheme: scheme})
+	must(t, err)
+	return user{c, t}
+}
+
+// apply writes an object. A create would be held for two seconds under a new CRD.
+func (u user) apply(group, kind, name, spec string) {
+	u.t.Helper()
+	object := &unstructured.Unstructured{}
+	must(u.t, object.UnmarshalJSON(fmt.Appendf(nil,
+		`{"apiVersion": "%s.example.com/v1", "kind": %q, "metadata": {"namespace": "default", "name": %q}%s}`, group, kind, name, spec)))
+	must(u.t, u.Apply(u.t.Context(), client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("test")))
+}
+
+// deployServer makes a server and then its network, and waits for the operator at each step.
+func (u user) deployServer(name string) {
+	u.t.Helper()
+	await := func(phase string) {
+		u.t.Helper()
+		testcluster.Eventually(u.t, name+" to be "+phase, func() bool {
+			var server Server
+			return u.Get(u.t.Context(), client.ObjectKey{Namespace: "default", Name: name}, &server) == nil && server.Status.Phase == phase
+		})
+	}
+	u.apply("sql", "Server", name, fmt.Sprintf(`, "spec": {"network": %q}`, name))
+	await(phaseWaitingForNetwork)
+	u.apply("network", "VirtualNetwork", name, "")
+	await(phaseReady)
+}
+
+func (u user) crdNames() []string {
+	var crds apiextensionsv1.CustomResourceDefinitionList
+	must(u.t, u.List(u.t.Context(), &crds))
+	var names []string
+	for _, crd := range crds.Items {
+		names = append(names, crd.Name)
+	}
+	return names
+}
+
+func (u user) deleteCRD(name string) {
+	u.t.Helper()
+	must(u.t, u.Delete(u.t.Context(), &apiextensionsv1.CustomResourceDefinition{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	testcluster.Eventually(u.t, name+" to go", func() bool { return !slices.Contains(u.crdNames(), name) })
+}
+
+func TestTheOperatorFollowsCRDsWithoutARestart(t *testing.T) {
+	admin := testcluster.SharedKube(t)
+	command := filepath.Join(t.TempDir(), "crdset")
+	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", command, "../../cmd/crdset").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	noCRDRights := testcluster.Identity(t, admin, rbacv1.PolicyRule{
+		APIGroups: []string{"network.example.com", "sql.example.com", "storage.example.com"},
+		Resources: []string{"*"}, Verbs: []string{"get", "list", "watch", "update"},
+	})
+	if err := newUser(t, noCRDRights).List(t.Context(), &apiextensionsv1.CustomResourceDefinitionList{}); !apierrors.IsForbidden(err) {
+		t.Fatalf("listing CRDs without rights: %v", err)
+	}
+
+	for name, identity := range map[string]*rest.Config{"administrator": admin, "no rights on CRDs": noCRDRights} {
+		t.Run(name, func(t *testing.T) {
+			u, proxy := newUser(t, admin), testproxy.New(t, identity)
+			install := func() {
+				t.Helper()
+				out, err := exec.CommandContext(t.Context(), command, "install", "-c", "crds", "sql", "--kubeconfig", testcluster.Kubeconfig(t, admin)).CombinedOutput()
+				if err != nil {
+					t.Fatalf("%v: %s", err, out)
+				}
+			}
+			if got := u.crdNames(); len(got) > 0 {
+				t.Fatalf("the cluster already has %v", got)
+			}
+			start(t, proxy.Config, "--crd-management=none")
+			awaitGate(t, "sql", "Waiting")
+
+			install()
+			u.deployServer("first")
+
+			u.deleteCRD("servers.sql.example.com")
+			awaitGate(t, "sql", "Waiting")
+			requestsDuring(t, proxy, 2) // those already on their way
+			// A forgotten informer would try again within this many polls.
+			if got := slices.DeleteFunc(requestsDuring(t, proxy, 35), func(path string) bool { return !strings.Contains(path, ".example.com") }); len(got) > 0 {
+				t.Errorf("not quiet: %v", got)
+			}
+
+			install()
+			u.deployServer("second")
+			want := map[string]float64{"sql": 2, "network": 1, "storage": 0}
+			for name, starts := range want {
+				if got, failures := sample(t, "crdset_gate_starts_total", name), sample(t, "crdset_gate_failures_total", name); got != starts || failures != 0 {
+					t.Errorf("%s: %v starts and %v failures, want %v and none", name, got, failures, starts)
+				}
+			}
+			u.deleteCRD("servers.sql.example.com")
+			u.deleteCRD("virtualnetworks.network.example.com")
+		})
+	}
+}
+
+// requestsDuring returns the paths requested from now until the gate has polled that often.
+func requestsDuring(t *testing.T, proxy *testproxy.Proxy, polls int) (paths []string) {
+	t.Helper()
+	proxy.Take()
+	testcluster.Eventually(t, "more polls", func() bool {
+		for _, request := range proxy.Take() {
+			if paths = append(paths, request.Path); request.Path == "/apis" {
+				polls--
+			}
+		}
+		return polls <= 0
+	})
+	return paths
+}
+
+func TestTheOperatorInstallsItsSelectionAndPicksUpIstio(t *testing.T) {
+	config := testcluster.Fresh(t)
+	u := newUser(t, config)
+	start(t, config, "--crd-pattern", "sql")
+	awaitGate(t, "sql", "Running")
+	if diff := cmp.Diff([]string{"servers.sql.example.com", "virtualnetworks.network.example.com"}, u.crdNames()); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	u.deployServer("db")
+
+	istio := testcrd.New("networking.istio.io", "VirtualService")
+	istio.Spec.Versions[0].Schema.OpenAPIV3Schema = &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
+	must(t, u.Create(t.Context(), istio))
+	route := virtualService()
+	awaitRoute := func() {
+		t.Helper()
+		testcluster.Eventually(t, "the VirtualService", func() bool {
+			return u.Get(t.Context(), client.ObjectKey{Namespace: "default", Name: "db"}, route) == nil
+		})
+	}
+	awaitRoute()
+	must(t, u.Delete(t.Context(), route))
+	awaitRoute()
+	if owner := metav1.GetControllerOf(route); owner == nil || owner.Name != "db" {
+		t.Errorf("its owner is %v", owner)
+	}
+}
+
+func TestBadFlagsAreRefusedBeforeAnyRequest(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	proxy := testproxy.New(t, testcluster.Shared(t))
+	kubeconfig := testcluster.Kubeconfig(t, proxy.Config)
+	t.Setenv("KUBECONFIG", kubeconfig) // to be ignored
+	for want, args := range map[string][]string{
+		"pass --kubeconfig":   nil,
+		"no such file":        {"--kubeconfig", filepath.Join(t.TempDir(), "missing")},
+		"use install or none": {"--kubeconfig", kubeconfig, "--crd-management=auto"},
+		"drop one of them":    {"--kubeconfig", kubeconfig, "--crd-management=none", "--crd-pattern=sql"},
+		"storage":             {"--kubeconfig", kubeconfig, "--crd-pattern=storgae"},
+		"unexpected argument": {"--kubeconfig", kubeconfig, "sql"},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel() // so that a run which wrongly starts also ends
+		if err := run(ctx, args); !errors.Is(err, errUsage) || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: got %v, want bad usage with %q", args, err, want)
+		}
+	}
+	if got := proxy.Take(); len(got) > 0 {
+		t.Errorf("requests: %v", got)
+	}
+}
