@@ -6,7 +6,8 @@
 // with package crdset first.
 //
 // The same set gives the same bytes. CRDs have the selection's overrides, and none of the marks
-// by which crdset knows its own.
+// by which crdset knows its own. A CRD with text that the tools would alter, such as the control
+// character U+0085, is refused.
 //
 // # Folders
 //

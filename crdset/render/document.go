@@ -37,7 +37,7 @@ func readCRD(set *catalog.Set, name string, o options) (document, error) {
 	if o.argoCD {
 		annotateForArgoCD(d.annotations, set.Selection().Overrides)
 	}
-	return d, nil
+	return d, checkPortable(name, data)
 }
 
 func (d document) yaml() (data []byte, err error) {

@@ -83,6 +83,9 @@ func (k *kustomizer) read(set *catalog.Set, name string, o options) error {
 	if k.yaml[name], err = document.yaml(); err != nil {
 		return err
 	}
+	if err := checkKustomizable(name, k.yaml[name]); err != nil {
+		return err
+	}
 	manifest, err := set.Manifest(name)
 	if err != nil {
 		return err

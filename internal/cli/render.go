@@ -58,8 +58,10 @@ func newRenderFile(format, short string, write func(*catalog.Set, ...render.Opti
 			return err
 		}
 		data, err := write(set, renderOptions(cmd)...)
-		if err != nil {
-			return badInput(err)
+		if err != nil && format == "rbac" {
+			return badInput(err) // the catalog has no name
+		} else if err != nil {
+			return err
 		}
 		if *out == "-" {
 			_, err = cmd.OutOrStdout().Write(data)

@@ -1,0 +1,115 @@
+package render_test
+
+import (
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"strings"
+
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/render"
+)
+
+func sampleSet(terms ...string) *catalog.Set {
+	cat, err := catalog.LoadPath("../../examples/quickstart/catalog")
+	if err != nil {
+		log.Fatal(err)
+	}
+	set, err := cat.Resolve(catalog.Selection{Include: terms})
+	if err != nil {
+		log.Fatal(err)
+	}
+	return set
+}
+
+func printFiles(dir string, patterns ...string) {
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(os.DirFS(dir), pattern)
+		fmt.Println(strings.Join(names, " "))
+	}
+}
+
+func ExampleYAML() {
+	stream, err := render.YAML(sampleSet(), render.WithArgoCD())
+	if err != nil {
+		log.Fatal(err)
+	}
+	head, _, _ := strings.Cut(string(stream), "spec:")
+	fmt.Print(head)
+	// Output:
+	// # Written by crdset render. To change this file, render again.
+	// ---
+	// apiVersion: apiextensions.k8s.io/v1
+	// kind: CustomResourceDefinition
+	// metadata:
+	//   annotations:
+	//     argocd.argoproj.io/sync-options: ServerSideApply=true,Prune=false,Delete=false
+	//     argocd.argoproj.io/sync-wave: "-1"
+	//   name: projects.core.example.com
+}
+
+func ExampleHelm() {
+	dir, err := os.MkdirTemp("", "chart")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+
+	// The sql group is not selected. It is in the chart, behind --set sql.enabled=true.
+	if err := render.Helm(sampleSet(), dir); err != nil {
+		fmt.Println(err)
+	}
+	printFiles(dir, "*.yaml", "files/*.sql.*")
+	// Output:
+	// Chart.yaml values.yaml
+	// files/databases.sql.example.com.yaml files/servers.sql.example.com.yaml
+}
+
+func ExampleKustomize() {
+	dir, err := os.MkdirTemp("", "base")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+
+	if err := render.Kustomize(sampleSet(), dir); err != nil {
+		fmt.Println(err)
+	}
+	printFiles(dir, "?*.[jy]*", "crds/*", "components/*")
+	// Output:
+	// kustomization.yaml openapi.json references.yaml
+	// crds/projects.core.example.com.yaml
+	// components/compute components/sql components/storage
+}
+
+func ExampleRBAC() {
+	role, err := render.RBAC(sampleSet())
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Print(string(role))
+	// Output:
+	// # Written by crdset render. To change this file, render again.
+	// kind: ClusterRole
+	// apiVersion: rbac.authorization.k8s.io/v1
+	// metadata:
+	//   name: sample-operator
+	// rules:
+	// - verbs:
+	//   - get
+	//   - create
+	//   - patch
+	//   apiGroups:
+	//   - apiextensions.k8s.io
+	//   resources:
+	//   - customresourcedefinitions
+	//   resourceNames:
+	//   - projects.core.example.com
+	// - verbs:
+	//   - list
+	//   apiGroups:
+	//   - core.example.com
+	//   resources:
+	//   - projects
+}

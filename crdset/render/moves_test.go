@@ -1,0 +1,83 @@
+package render_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/crdset/go-crdset/internal/testcluster"
+)
+
+// documented returns the first script under a heading of the manual.
+func documented(t *testing.T, heading string) string {
+	t.Helper()
+	page, err := os.ReadFile("../../docs/gitops.md")
+	check(t, err)
+	_, section, _ := strings.Cut(string(page), "# "+heading+"\n")
+	_, block, _ := strings.Cut(section, "```sh\n")
+	script, _, found := strings.Cut(block, "```")
+	if !found {
+		t.Fatalf("the manual has no script under %q", heading)
+	}
+	return script
+}
+
+func TestMovesBetweenHelmAndCrdset(t *testing.T) {
+	s := newShell(t, testcluster.FreshKube(t))
+	check(t, os.CopyFS(s.path("catalog"), os.DirFS(sampleCatalog)))
+	const server = "servers.sql.example.com"
+	original := readTree(t, sampleCatalog)["sql.yaml"]
+	// A release changes the atomic list of versions and a field outside it: apply treats them differently.
+	release := func(shortNames, description string) {
+		s.write("catalog/sql.yaml", strings.NewReplacer(
+			"plural: servers", "plural: servers, shortNames: ["+shortNames+"]", "A managed SQL server.", description).Replace(original))
+	}
+	expect := func(owner, shortNames, description string) {
+		t.Helper()
+		crds := s.live("")
+		for name, live := range crds {
+			same(t, "owner of "+name, owner, live.Labels["crdset.io/owner"])
+		}
+		same(t, "short names", shortNames, strings.Join(crds[server].Spec.Names.ShortNames, ","))
+		same(t, "description", description, crds[server].Spec.Versions[0].Schema.OpenAPIV3Schema.Description)
+	}
+	const (
+		identities = `kubectl get crd,` + server + ` -o jsonpath='{range .items[*]}{.metadata.uid} {.metadata.deletionTimestamp} {.spec.storageGiB};{end}'`
+		changes    = `kubectl get crd -o jsonpath='{range .items[*]}{.metadata.generation} {.metadata.labels} {.metadata.annotations};{end}'`
+		install    = "crdset install -c catalog -f selection.yaml"
+		upgrade    = "crdset render helm -c catalog -f selection.yaml --out chart; helm upgrade crds ./chart"
+	)
+
+	release("one", "first")
+	s.run(documented(t, "Helm"))
+	s.run(`crdset wait sql.example.com/v1/Server
+		echo '{"apiVersion": "sql.example.com/v1", "kind": "Server", "metadata": {"name": "a"}, "spec": {"storageGiB": 7}}' | kubectl create -f -`)
+	before := s.run(identities)
+
+	s.run(documented(t, "From Helm to crdset"))
+	expect("sample-operator", "one", "first")
+	same(t, "Helm's releases", "", strings.TrimSpace(s.run("helm list -q")))
+	s.run("crdset verify -c catalog -f selection.yaml")
+	release("", "second")
+	s.run(install + "; crdset verify -c catalog -f selection.yaml")
+	expect("sample-operator", "", "second")
+	release("two", "third")
+	s.run(install)
+	// Without the traces of the first release, the way back is that of CRDs which Helm never had.
+	s.run("kubectl label crd --all app.kubernetes.io/managed-by-; kubectl annotate crd --all meta.helm.sh/release-name- meta.helm.sh/release-namespace-")
+
+	s.run(documented(t, "From crdset to Helm"))
+	expect("", "two", "third")
+	release("", "fourth")
+	settled := s.run(changes)
+	s.run(install)
+	same(t, "CRDs after an install by crdset", settled, s.run(changes))
+	s.run(upgrade)
+	expect("", "", "fourth")
+	// On a CRD that the chart lacks, the last step must fail and take nothing away.
+	s.run("crdset install -c catalog storage.example.com/Bucket")
+	_, handOver, _ := strings.Cut(documented(t, "From crdset to Helm"), "--force-conflicts\n")
+	s.fails(handOver, "is invalid")
+	s.run("crdset verify -c catalog storage.example.com/Bucket; kubectl delete crd buckets.storage.example.com")
+	same(t, "CRDs and objects after both moves", before, s.run(identities))
+}

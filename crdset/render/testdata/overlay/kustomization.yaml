@@ -1,0 +1,5 @@
+namePrefix: prod-
+namespace: default
+resources: [objects.yaml, base]
+components: [base/components/sql]
+patches: [{path: patches.yaml}]
