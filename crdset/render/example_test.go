@@ -11,12 +11,12 @@ import (
 	"github.com/crdset/go-crdset/crdset/render"
 )
 
-func sampleSet(terms ...string) *catalog.Set {
+func sampleSet() *catalog.Set {
 	cat, err := catalog.LoadPath("../../examples/quickstart/catalog")
 	if err != nil {
 		log.Fatal(err)
 	}
-	set, err := cat.Resolve(catalog.Selection{Include: terms})
+	set, err := cat.Resolve(catalog.Selection{}) // the default groups
 	if err != nil {
 		log.Fatal(err)
 	}
