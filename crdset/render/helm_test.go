@@ -19,11 +19,12 @@ import (
 	"github.com/crdset/go-crdset/crdset/render"
 	"github.com/crdset/go-crdset/internal/testcluster"
 	"github.com/crdset/go-crdset/internal/testcrd"
+	"github.com/crdset/go-crdset/internal/testshell"
 	"github.com/crdset/go-crdset/internal/values"
 )
 
 func TestHelmKeepsEveryCRDAndObject(t *testing.T) {
-	s, group := newShell(t, testcluster.SharedKube(t)), testcluster.Group()
+	s, group := testshell.New(t, testcluster.SharedKube(t)), testcluster.Group()
 	project, server, network := testcrd.New(group, "Project"), testcrd.New(group, "Server"), testcrd.New(group, "Network")
 	project.Annotations = map[string]string{"helm.sh/hook": "crd-install", "helm.sh/resource-policy": "delete"}
 	renderChart := func() {
@@ -32,30 +33,30 @@ func TestHelmKeepsEveryCRDAndObject(t *testing.T) {
 			catalog.WithGroups(
 				catalog.Group{Name: "core", CRDs: []string{"Project"}, Default: true},
 				catalog.Group{Name: "sql", CRDs: []string{"Server"}, Condition: "sql.enabled"}),
-			catalog.WithDependencies(catalog.Dependency{From: []string{"sql"}, Requires: []string{"Network"}})), s.path("chart")))
+			catalog.WithDependencies(catalog.Dependency{From: []string{"sql"}, Requires: []string{"Network"}})), s.Path("chart")))
 	}
 	create := func(c *crd) {
-		s.run(fmt.Sprintf(`kubectl wait --for condition=established crd/%s
+		s.Run(fmt.Sprintf(`kubectl wait --for condition=established crd/%s
 			echo '{"apiVersion": "%s/v1", "kind": "%s", "metadata": {"name": "a"}, "spec": {"size": "big"}}' | kubectl create -f -`, c.Name, group, c.Spec.Names.Kind))
 	}
 	renderChart()
-	s.run("helm lint --strict chart; helm lint --strict chart --set sql.enabled=true; helm install keep ./chart")
-	same(t, "after install", []string{project.Name}, slices.Sorted(maps.Keys(s.live("."+group))))
+	s.Run("helm lint --strict chart; helm lint --strict chart --set sql.enabled=true; helm install keep ./chart")
+	same(t, "after install", []string{project.Name}, slices.Sorted(maps.Keys(liveCRDs(s, "."+group))))
 	create(project)
 
 	const description = `Write {{ .Name }} or {{ fail "x" }}.`
 	project.Spec.Versions[0].Schema.OpenAPIV3Schema.Description = description
 	renderChart()
-	s.run("helm upgrade keep ./chart --set sql.enabled=true")
-	same(t, "upgraded description", description, s.live("." + group)[project.Name].Spec.Versions[0].Schema.OpenAPIV3Schema.Description)
+	s.Run("helm upgrade keep ./chart --set sql.enabled=true")
+	same(t, "upgraded description", description, liveCRDs(s, "."+group)[project.Name].Spec.Versions[0].Schema.OpenAPIV3Schema.Description)
 	create(server)
 
 	state := fmt.Sprintf(`kubectl get crd/%s crd/%s crd/%s %[1]s/a %[2]s/a -o jsonpath='{range .items[*]}{.metadata.uid} {.metadata.deletionTimestamp} {.spec.size};{end}'`,
 		project.Name, server.Name, network.Name)
-	want := s.run(state)
+	want := s.Run(state)
 	for _, step := range []string{"helm upgrade keep ./chart --set sql.enabled=false", "helm upgrade keep ./chart --set sql.enabled=true", "helm uninstall keep"} {
-		s.run(step)
-		same(t, step, want, s.run(state))
+		s.Run(step)
+		same(t, step, want, s.Run(state))
 	}
 }
 
@@ -82,10 +83,10 @@ func TestChartAgreesWithResolve(t *testing.T) {
 		"own values": {Values: values.Values{"global": values.Values{"all": true, "password": "hunter2"}, "on": values.Values{`x-"y"`: true}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newShell(t, nil)
+			s := testshell.New(t, nil)
 			set := setOf(t, selection, crds, opts...)
-			check(t, render.Helm(set, s.path("chart")))
-			if strings.Contains(fmt.Sprint(readTree(t, s.path("chart"))), "hunter2") {
+			check(t, render.Helm(set, s.Path("chart")))
+			if strings.Contains(fmt.Sprint(readTree(t, s.Path("chart"))), "hunter2") {
 				t.Error("the chart holds a value that is no switch")
 			}
 			for _, given := range []string{
@@ -96,39 +97,39 @@ func TestChartAgreesWithResolve(t *testing.T) {
 				check(t, err)
 				changed := set.Selection()
 				changed.Values = values.Merge(changed.Values, more)
-				s.write("values.json", given)
-				same(t, given, append([]string{}, setOf(t, changed, crds, opts...).Names()...), crdNames(t, s.run("helm template x ./chart -f values.json")))
+				s.Write("values.json", given)
+				same(t, given, append([]string{}, setOf(t, changed, crds, opts...).Names()...), crdNames(t, s.Run("helm template x ./chart -f values.json")))
 			}
 		})
 	}
 }
 
 func TestGroupThatRequiresAnExcludedCRD(t *testing.T) {
-	s := newShell(t, nil)
+	s := testshell.New(t, nil)
 	set := resolve(t, sampleCatalog, catalog.Selection{Exclude: []string{"sql.example.com/Server"}})
 	renderAll(t, s, set)
-	same(t, "with the group off", set.Names(), crdNames(t, s.run("helm template x ./chart")))
-	s.fails("helm template x ./chart --set sql.enabled=true", "requires servers.sql.example.com, which is excluded")
-	s.run("test ! -e base/components/sql; test -d base/components/storage; grep -q 'no components/sql' base/kustomization.yaml")
+	same(t, "with the group off", set.Names(), crdNames(t, s.Run("helm template x ./chart")))
+	s.Fails("helm template x ./chart --set sql.enabled=true", "requires servers.sql.example.com, which is excluded")
+	s.Run("test ! -e base/components/sql; test -d base/components/storage; grep -q 'no components/sql' base/kustomization.yaml")
 }
 
 // The largest chart that is not refused must install, and fill most of the Secret.
 func TestHelmSizeLimitIsHelms(t *testing.T) {
-	s, group := newShell(t, testcluster.SharedKube(t)), testcluster.Group()
+	s, group := testshell.New(t, testcluster.SharedKube(t)), testcluster.Group()
 	renderNoise := func(size int) error {
 		noise := make([]byte, size)
 		_, _ = rand.NewChaCha8([32]byte{}).Read(noise) // it never fails
 		big := testcrd.New(group, "Big")
 		testcrd.SpecFields(big, 0)["size"] = apiextensionsv1.JSONSchemaProps{Type: "string", Description: base64.StdEncoding.EncodeToString(noise)}
 		return render.Helm(setOf(t, catalog.Selection{}, []*crd{big},
-			catalog.WithGroups(catalog.Group{Name: "big", CRDs: []string{"Big"}, Condition: "big"})), s.path("chart"))
+			catalog.WithGroups(catalog.Group{Name: "big", CRDs: []string{"Big"}, Condition: "big"})), s.Path("chart"))
 	}
 	const tooMuch = 400_000
 	err := renderNoise(tooMuch)
 	if !errors.Is(err, render.ErrTooLarge) || !strings.Contains(err.Error(), "--strip-descriptions") {
 		t.Fatalf("got %v, want ErrTooLarge with remedies", err)
 	}
-	if _, err := os.Stat(s.path("chart")); !errors.Is(err, os.ErrNotExist) {
+	if _, err := os.Stat(s.Path("chart")); !errors.Is(err, os.ErrNotExist) {
 		t.Errorf("a refusal made the folder: %v", err)
 	}
 	kib, err := strconv.Atoi(regexp.MustCompile(`release of (\d+) KiB`).FindStringSubmatch(err.Error())[1])
@@ -137,7 +138,7 @@ func TestHelmSizeLimitIsHelms(t *testing.T) {
 	for size > 1000 && renderNoise(size) != nil {
 		size -= 1000
 	}
-	stored, err := strconv.Atoi(strings.TrimSpace(s.run(`helm install big ./chart --set big=true >&2
+	stored, err := strconv.Atoi(strings.TrimSpace(s.Run(`helm install big ./chart --set big=true >&2
 		kubectl get secret sh.helm.release.v1.big.v1 -o jsonpath='{.data.release}' | base64 -d | wc -c`)))
 	check(t, err)
 	if stored < 995<<10 {

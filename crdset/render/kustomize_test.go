@@ -11,6 +11,7 @@ import (
 	"github.com/crdset/go-crdset/crdset/render"
 	"github.com/crdset/go-crdset/internal/corpus"
 	"github.com/crdset/go-crdset/internal/testcluster"
+	"github.com/crdset/go-crdset/internal/testshell"
 )
 
 // objects returns a stream's objects other than CRDs, by kind.
@@ -24,24 +25,24 @@ func objects(t *testing.T, stream string) map[string]unstructured.Unstructured {
 	return byKind
 }
 
-func overlay(t *testing.T, s shell) {
+func overlay(t *testing.T, s testshell.Shell) {
 	t.Helper()
 	for name, text := range readTree(t, "testdata/overlay") {
-		s.write(name, text)
+		s.Write(name, text)
 	}
-	check(t, render.Kustomize(resolve(t, s.path("catalog"), catalog.Selection{}), s.path("base")))
+	check(t, render.Kustomize(resolve(t, s.Path("catalog"), catalog.Selection{}), s.Path("base")))
 }
 
 func TestKustomizeOverlay(t *testing.T) {
-	s := newShell(t, testcluster.SharedKube(t))
+	s := testshell.New(t, testcluster.SharedKube(t))
 	overlay(t, s)
-	built := s.run("kustomize build . | tee built.yaml")
+	built := s.Run("kustomize build . | tee built.yaml")
 	same(t, "CRDs", []string{"databases.overlay.test", "networks.overlay.test"}, crdNames(t, built))
 	network := objects(t, built)["Network"]
 	same(t, "namespace of a cluster-scoped object", "", network.GetNamespace())
-	same(t, "kubectl's own kustomize", built, s.run("kubectl kustomize ."))
+	same(t, "kubectl's own kustomize", built, s.Run("kubectl kustomize ."))
 
-	s.run(`crdset render yaml -c catalog '*' | kubectl apply --server-side -f -
+	s.Run(`crdset render yaml -c catalog '*' | kubectl apply --server-side -f -
 		crdset wait overlay.test/v1/Database overlay.test/v1/Network
 		kubectl apply --server-side -f built.yaml`)
 	for query, want := range map[string]string{
@@ -52,27 +53,27 @@ func TestKustomizeOverlay(t *testing.T) {
 		"databases.v1.overlay.test/prod-orders -o jsonpath='{.spec.flags[*].name}'":                         "new",
 		"deployment/prod-web -o jsonpath='{range .spec.template.spec.containers[*]}{.name}={.image} {end}'": "app=app:2 proxy=proxy:1 ",
 	} {
-		same(t, query, want, s.run("kubectl get "+query))
+		same(t, query, want, s.Run("kubectl get "+query))
 	}
 }
 
 // The openapi file replaces kustomize's own schema, so that schema's results are the standard.
 func TestBuiltInKindsMergeAsWithoutTheBase(t *testing.T) {
-	s := newShell(t, nil)
+	s := testshell.New(t, nil)
 	overlay(t, s)
-	s.write("built-in/kustomization.yaml", "namespace: ops\nresources: [objects.yaml]\npatches: [{path: patches.yaml}]\n")
-	want := objects(t, s.run("kustomize build built-in"))
+	s.Write("built-in/kustomization.yaml", "namespace: ops\nresources: [objects.yaml]\npatches: [{path: patches.yaml}]\n")
+	want := objects(t, s.Run("kustomize build built-in"))
 	for _, resources := range []string{"../base, objects.yaml", "objects.yaml, ../base"} {
-		s.write("built-in/kustomization.yaml", "namespace: ops\nresources: ["+resources+"]\npatches: [{path: patches.yaml}]\n")
-		same(t, resources, want, objects(t, s.run("kustomize build built-in")))
+		s.Write("built-in/kustomization.yaml", "namespace: ops\nresources: ["+resources+"]\npatches: [{path: patches.yaml}]\n")
+		same(t, resources, want, objects(t, s.Run("kustomize build built-in")))
 	}
-	same(t, "patched items that lost a neighbour", strings.Count(readTree(t, s.path("built-in"))["objects.yaml"], "kept"), strings.Count(fmt.Sprint(want), "kept"))
+	same(t, "patched items that lost a neighbour", strings.Count(readTree(t, s.Path("built-in"))["objects.yaml"], "kept"), strings.Count(fmt.Sprint(want), "kept"))
 }
 
 func TestComponentsCombine(t *testing.T) {
-	s := newShell(t, nil)
+	s := testshell.New(t, nil)
 	selection := catalog.Selection{Include: []string{"network.example.com/VirtualNetwork"}}
-	check(t, render.Kustomize(resolve(t, sampleCatalog, selection), s.path("base")))
+	check(t, render.Kustomize(resolve(t, sampleCatalog, selection), s.Path("base")))
 	for _, groups := range [][]string{
 		{}, {"sql"}, {"storage"}, {"compute"}, {"sql", "storage"}, {"storage", "sql"}, {"sql", "compute"}, {"compute", "storage"},
 		{"sql", "storage", "compute"}, {"sql", "sql"},
@@ -81,22 +82,22 @@ func TestComponentsCombine(t *testing.T) {
 		for _, group := range groups {
 			text += "- base/components/" + group + "\n"
 		}
-		s.write("kustomization.yaml", text)
+		s.Write("kustomization.yaml", text)
 		want := resolve(t, sampleCatalog, catalog.Selection{Include: append(groups, selection.Include...)}).Names()
-		same(t, fmt.Sprint(groups), want, crdNames(t, s.run("kustomize build .")))
+		same(t, fmt.Sprint(groups), want, crdNames(t, s.Run("kustomize build .")))
 	}
 
 	// A Component that the base has made needless must not break the overlays that list it.
 	set := resolve(t, sampleCatalog, catalog.Selection{Include: []string{"sql"}})
-	check(t, render.Kustomize(set, s.path("base")))
-	same(t, "sql in the base", set.Names(), crdNames(t, s.run("kustomize build .")))
+	check(t, render.Kustomize(set, s.Path("base")))
+	same(t, "sql in the base", set.Names(), crdNames(t, s.Run("kustomize build .")))
 }
 
 func TestKustomizeFollowsConfigConnectorReference(t *testing.T) {
-	s := newShell(t, nil)
-	check(t, render.Kustomize(resolve(t, corpus.Path(t, "kcc.zip"), catalog.Selection{Include: []string{"SQLInstance"}}), s.path("base")))
-	s.write("kustomization.yaml", "namePrefix: prod-\nresources: [base, objects.yaml]\n")
-	s.write("objects.yaml", `apiVersion: compute.cnrm.cloud.google.com/v1beta1
+	s := testshell.New(t, nil)
+	check(t, render.Kustomize(resolve(t, corpus.Path(t, "kcc.zip"), catalog.Selection{Include: []string{"SQLInstance"}}), s.Path("base")))
+	s.Write("kustomization.yaml", "namePrefix: prod-\nresources: [base, objects.yaml]\n")
+	s.Write("objects.yaml", `apiVersion: compute.cnrm.cloud.google.com/v1beta1
 kind: ComputeNetwork
 metadata: {name: main}
 ---
@@ -107,7 +108,7 @@ spec:
   encryptionKMSCryptoKeyRef: {external: a-reference-without-a-name}
   settings: {ipConfiguration: {privateNetworkRef: {name: main}}}
 `)
-	name, _, err := unstructured.NestedString(objects(t, s.run("kustomize build ."))["SQLInstance"].Object,
+	name, _, err := unstructured.NestedString(objects(t, s.Run("kustomize build ."))["SQLInstance"].Object,
 		"spec", "settings", "ipConfiguration", "privateNetworkRef", "name")
 	check(t, err)
 	same(t, "reference", "prod-main", name)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/crdset/go-crdset/internal/testcluster"
+	"github.com/crdset/go-crdset/internal/testshell"
 )
 
 // documented returns the first script under a heading of the manual.
@@ -23,18 +24,18 @@ func documented(t *testing.T, heading string) string {
 }
 
 func TestMovesBetweenHelmAndCrdset(t *testing.T) {
-	s := newShell(t, testcluster.FreshKube(t))
-	check(t, os.CopyFS(s.path("catalog"), os.DirFS(sampleCatalog)))
+	s := testshell.New(t, testcluster.FreshKube(t))
+	check(t, os.CopyFS(s.Path("catalog"), os.DirFS(sampleCatalog)))
 	const server = "servers.sql.example.com"
 	original := readTree(t, sampleCatalog)["sql.yaml"]
 	// A release changes the atomic list of versions and a field outside it: apply treats them differently.
 	release := func(shortNames, description string) {
-		s.write("catalog/sql.yaml", strings.NewReplacer(
+		s.Write("catalog/sql.yaml", strings.NewReplacer(
 			"plural: servers", "plural: servers, shortNames: ["+shortNames+"]", "A managed SQL server.", description).Replace(original))
 	}
 	expect := func(owner, shortNames, description string) {
 		t.Helper()
-		crds := s.live("")
+		crds := liveCRDs(s, "")
 		for name, live := range crds {
 			same(t, "owner of "+name, owner, live.Labels["crdset.io/owner"])
 		}
@@ -49,35 +50,35 @@ func TestMovesBetweenHelmAndCrdset(t *testing.T) {
 	)
 
 	release("one", "first")
-	s.run(documented(t, "Helm"))
-	s.run(`crdset wait sql.example.com/v1/Server
+	s.Run(documented(t, "Helm"))
+	s.Run(`crdset wait sql.example.com/v1/Server
 		echo '{"apiVersion": "sql.example.com/v1", "kind": "Server", "metadata": {"name": "a"}, "spec": {"storageGiB": 7}}' | kubectl create -f -`)
-	before := s.run(identities)
+	before := s.Run(identities)
 
-	s.run(documented(t, "From Helm to crdset"))
+	s.Run(documented(t, "From Helm to crdset"))
 	expect("sample-operator", "one", "first")
-	same(t, "Helm's releases", "", strings.TrimSpace(s.run("helm list -q")))
-	s.run("crdset verify -c catalog -f selection.yaml")
+	same(t, "Helm's releases", "", strings.TrimSpace(s.Run("helm list -q")))
+	s.Run("crdset verify -c catalog -f selection.yaml")
 	release("", "second")
-	s.run(install + "; crdset verify -c catalog -f selection.yaml")
+	s.Run(install + "; crdset verify -c catalog -f selection.yaml")
 	expect("sample-operator", "", "second")
 	release("two", "third")
-	s.run(install)
+	s.Run(install)
 	// Without the traces of the first release, the way back is that of CRDs which Helm never had.
-	s.run("kubectl label crd --all app.kubernetes.io/managed-by-; kubectl annotate crd --all meta.helm.sh/release-name- meta.helm.sh/release-namespace-")
+	s.Run("kubectl label crd --all app.kubernetes.io/managed-by-; kubectl annotate crd --all meta.helm.sh/release-name- meta.helm.sh/release-namespace-")
 
-	s.run(documented(t, "From crdset to Helm"))
+	s.Run(documented(t, "From crdset to Helm"))
 	expect("", "two", "third")
 	release("", "fourth")
-	settled := s.run(changes)
-	s.run(install)
-	same(t, "CRDs after an install by crdset", settled, s.run(changes))
-	s.run(upgrade)
+	settled := s.Run(changes)
+	s.Run(install)
+	same(t, "CRDs after an install by crdset", settled, s.Run(changes))
+	s.Run(upgrade)
 	expect("", "", "fourth")
 	// On a CRD that the chart lacks, the last step must fail and take nothing away.
-	s.run("crdset install -c catalog storage.example.com/Bucket")
+	s.Run("crdset install -c catalog storage.example.com/Bucket")
 	_, handOver, _ := strings.Cut(documented(t, "From crdset to Helm"), "--force-conflicts\n")
-	s.fails(handOver, "is invalid")
-	s.run("crdset verify -c catalog storage.example.com/Bucket; kubectl delete crd buckets.storage.example.com")
-	same(t, "CRDs and objects after both moves", before, s.run(identities))
+	s.Fails(handOver, "is invalid")
+	s.Run("crdset verify -c catalog storage.example.com/Bucket; kubectl delete crd buckets.storage.example.com")
+	same(t, "CRDs and objects after both moves", before, s.Run(identities))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/render"
 	"github.com/crdset/go-crdset/internal/testcrd"
+	"github.com/crdset/go-crdset/internal/testshell"
 )
 
 func TestYAMLIsInDependencyOrder(t *testing.T) {
@@ -31,21 +32,21 @@ func TestYAMLIsInDependencyOrder(t *testing.T) {
 func TestSecondRenderEqualsAFirst(t *testing.T) {
 	for name, write := range map[string]func(*catalog.Set, string, ...render.Option) error{"helm": render.Helm, "kustomize": render.Kustomize} {
 		t.Run(name, func(t *testing.T) {
-			fresh, used := shell{t: t, dir: t.TempDir()}, shell{t: t, dir: t.TempDir()}
+			fresh, used := testshell.Shell{T: t, Dir: t.TempDir()}, testshell.Shell{T: t, Dir: t.TempDir()}
 			small := catalog.Selection{Exclude: []string{"compute", "vault.example.com"}}
-			for _, s := range []shell{fresh, used} {
-				s.write("files/mine.yaml", "mine")
-				s.write("crds/mine.yaml", "mine")
+			for _, s := range []testshell.Shell{fresh, used} {
+				s.Write("files/mine.yaml", "mine")
+				s.Write("crds/mine.yaml", "mine")
 			}
-			check(t, write(resolve(t, sampleCatalog, everything()), used.dir))
-			check(t, write(resolve(t, sampleCatalog, small), used.dir))
-			check(t, write(resolve(t, sampleCatalog, small), fresh.dir))
-			same(t, "files", readTree(t, fresh.dir), readTree(t, used.dir))
-			same(t, "the user's file", "mine", readTree(t, used.dir)["crds/mine.yaml"])
+			check(t, write(resolve(t, sampleCatalog, everything()), used.Dir))
+			check(t, write(resolve(t, sampleCatalog, small), used.Dir))
+			check(t, write(resolve(t, sampleCatalog, small), fresh.Dir))
+			same(t, "files", readTree(t, fresh.Dir), readTree(t, used.Dir))
+			same(t, "the user's file", "mine", readTree(t, used.Dir)["crds/mine.yaml"])
 
-			used.write("Chart.yaml", "mine")
-			used.write("kustomization.yaml", "mine")
-			if err := write(resolve(t, sampleCatalog, small), used.dir); !errors.Is(err, render.ErrForeignFile) {
+			used.Write("Chart.yaml", "mine")
+			used.Write("kustomization.yaml", "mine")
+			if err := write(resolve(t, sampleCatalog, small), used.Dir); !errors.Is(err, render.ErrForeignFile) {
 				t.Errorf("got %v, want ErrForeignFile", err)
 			}
 		})
@@ -62,7 +63,7 @@ func TestOverridesAndArgoCDReachEveryFormat(t *testing.T) {
 	}}
 	webhookNamespace := func(c crd) string { return c.Spec.Conversion.Webhook.ClientConfig.Service.Namespace }
 	for wantWave, annotations := range map[string]map[string]string{"-1": {"note": "{{ .Release.Name }}"}, "-7": {wave: "-7"}} {
-		s, selection := newShell(t, nil), everything()
+		s, selection := testshell.New(t, nil), everything()
 		selection.Overrides = catalog.Overrides{
 			WebhookService: catalog.Service{Namespace: "ops"}, Labels: map[string]string{"on": "0755"}, Annotations: annotations,
 		}
@@ -70,15 +71,15 @@ func TestOverridesAndArgoCDReachEveryFormat(t *testing.T) {
 		want := map[string]string{options: "ServerSideApply=true,Prune=false,Delete=false,Validate=false", wave: wantWave}
 		maps.Copy(want, annotations)
 		for _, script := range []string{"cat crds.yaml", "helm template x ./chart", "kustomize build base"} {
-			got := decode[crd](t, s.run(script))[0]
+			got := decode[crd](t, s.Run(script))[0]
 			delete(got.Annotations, "helm.sh/resource-policy")
 			same(t, script, want, got.Annotations)
 			same(t, script, selection.Overrides.Labels, got.Labels)
 			same(t, script, "ops", webhookNamespace(got))
 		}
 		// The manual warns of this.
-		s.write("kustomization.yaml", "namespace: app\nresources: [base]\n")
-		same(t, "under an overlay's namespace", "app", webhookNamespace(decode[crd](t, s.run("kustomize build ."))[0]))
+		s.Write("kustomization.yaml", "namespace: app\nresources: [base]\n")
+		same(t, "under an overlay's namespace", "app", webhookNamespace(decode[crd](t, s.Run("kustomize build ."))[0]))
 	}
 }
 
@@ -89,14 +90,14 @@ func TestUnusualSets(t *testing.T) {
 		"the longest name": setOf(t, everything(), []*crd{long}),
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newShell(t, nil)
+			s := testshell.New(t, nil)
 			renderAll(t, s, set)
-			s.write("parent/Chart.yaml", "{apiVersion: v2, name: parent, version: 1.0.0}")
+			s.Write("parent/Chart.yaml", "{apiVersion: v2, name: parent, version: 1.0.0}")
 			for _, script := range []string{
 				"cat crds.yaml", "kustomize build base", "helm lint --strict chart >&2; helm template x ./chart",
 				"helm package chart -d parent/charts >&2; helm template x ./parent",
 			} {
-				if got := crdNames(t, s.run(script)); !slices.Equal(got, set.Names()) {
+				if got := crdNames(t, s.Run(script)); !slices.Equal(got, set.Names()) {
 					t.Errorf("%s gives %v, want %v", script, got, set.Names())
 				}
 			}

@@ -14,6 +14,7 @@ import (
 	"github.com/crdset/go-crdset/crdset/render"
 	"github.com/crdset/go-crdset/internal/testcluster"
 	"github.com/crdset/go-crdset/internal/testcrd"
+	"github.com/crdset/go-crdset/internal/testshell"
 )
 
 func role(t *testing.T, set *catalog.Set) (rbacv1.ClusterRole, string) {
@@ -35,23 +36,23 @@ func releases(t *testing.T, group string) (first, second *catalog.Set) {
 }
 
 func TestRoleInstallsTheClosureAndNothingElse(t *testing.T) {
-	admin, group := newShell(t, testcluster.SharedKube(t)), testcluster.Group()
+	admin, group := testshell.New(t, testcluster.SharedKube(t)), testcluster.Group()
 	first, second := releases(t, group)
-	user := newShell(t, testcluster.Identity(t, admin.config))
+	user := testshell.New(t, testcluster.Identity(t, admin.Config))
 	_, text := role(t, first)
-	admin.write("role.yaml", text)
-	admin.run("kubectl apply -f role.yaml; kubectl create clusterrolebinding test --clusterrole=test --user=" + user.config.Impersonate.UserName)
+	admin.Write("role.yaml", text)
+	admin.Run("kubectl apply -f role.yaml; kubectl create clusterrolebinding test --clusterrole=test --user=" + user.Config.Impersonate.UserName)
 	testcluster.Eventually(t, "the role to take effect", func() bool {
-		_, _, err := user.try("kubectl auth can-i patch crd/servers." + group)
+		_, _, err := user.Try("kubectl auth can-i patch crd/servers." + group)
 		return err == nil
 	})
 
-	_, err := crdset.Install(t.Context(), user.config, first)
+	_, err := crdset.Install(t.Context(), user.Config, first)
 	check(t, err)
-	admin.run(fmt.Sprintf(`echo '{"apiVersion": "%s/v1", "kind": "Server", "metadata": {"name": "a"}, "spec": {"size": "big"}}' | kubectl create -f -`, group))
-	_, err = crdset.Install(t.Context(), user.config, second)
+	admin.Run(fmt.Sprintf(`echo '{"apiVersion": "%s/v1", "kind": "Server", "metadata": {"name": "a"}, "spec": {"size": "big"}}' | kubectl create -f -`, group))
+	_, err = crdset.Install(t.Context(), user.Config, second)
 	check(t, err)
-	live := admin.live("." + group)
+	live := liveCRDs(admin, "." + group)
 	upgraded := live["servers."+group]
 	same(t, "CRDs and fields", []int{2, 1}, []int{len(live), len(testcrd.SpecFields(&upgraded, 0))})
 
@@ -59,13 +60,13 @@ func TestRoleInstallsTheClosureAndNothingElse(t *testing.T) {
 	check(t, err)
 	data, err := other.JSON()
 	check(t, err)
-	user.write("other.json", string(data))
-	admin.write("other.json", string(data))
-	user.fails("kubectl apply --server-side --validate=false -f other.json", "forbidden")
-	user.fails("kubectl create --validate=false -f other.json", "forbidden")
-	admin.run("kubectl create -f other.json")
-	user.fails(`kubectl patch crd others.`+group+` --type merge -p '{"metadata": {"labels": {"a": "b"}}}'`, "forbidden")
-	user.fails("kubectl delete crd servers."+group, "forbidden")
+	user.Write("other.json", string(data))
+	admin.Write("other.json", string(data))
+	user.Fails("kubectl apply --server-side --validate=false -f other.json", "forbidden")
+	user.Fails("kubectl create --validate=false -f other.json", "forbidden")
+	admin.Run("kubectl create -f other.json")
+	user.Fails(`kubectl patch crd others.`+group+` --type merge -p '{"metadata": {"labels": {"a": "b"}}}'`, "forbidden")
+	user.Fails("kubectl delete crd servers."+group, "forbidden")
 }
 
 func TestRoleNeedsEveryVerb(t *testing.T) {

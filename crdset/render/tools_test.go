@@ -1,10 +1,8 @@
 package render_test
 
 import (
-	"bytes"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,88 +13,23 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
 
 	"github.com/crdset/go-crdset/catalog"
-	"github.com/crdset/go-crdset/internal/cli"
-	"github.com/crdset/go-crdset/internal/testcluster"
+	"github.com/crdset/go-crdset/internal/testshell"
 )
 
 const sampleCatalog = "../../examples/quickstart/catalog"
 
 type crd = apiextensionsv1.CustomResourceDefinition
 
-func TestMain(m *testing.M) {
-	// Scripts find this program on their PATH as crdset, which saves building the command.
-	if filepath.Base(os.Args[0]) == "crdset" {
-		os.Exit(cli.Main())
-	}
-	testcluster.Main(m)
-}
+func TestMain(m *testing.M) { testshell.Main(m) }
 
-// A shell runs the real tools in a scratch folder that is also their home.
-type shell struct {
-	t      *testing.T
-	dir    string
-	env    []string
-	config *rest.Config
-}
-
-// newShell takes a nil config for work that needs no cluster.
-func newShell(t *testing.T, config *rest.Config) shell {
-	t.Helper()
-	dir, bin := t.TempDir(), t.TempDir()
-	self, err := os.Executable()
-	check(t, err)
-	check(t, os.Symlink(self, filepath.Join(bin, "crdset")))
-	for _, name := range []string{"kubectl", "helm", "kustomize"} {
-		check(t, os.Symlink(testcluster.Program(t, name), filepath.Join(bin, name)))
-	}
-	kubeconfig := filepath.Join(bin, "no-cluster")
-	if config != nil {
-		kubeconfig = testcluster.Kubeconfig(t, config)
-	}
-	return shell{t, dir, []string{"HOME=" + dir, "KUBECONFIG=" + kubeconfig, "PATH=" + bin + ":" + os.Getenv("PATH")}, config}
-}
-
-func (s shell) path(name string) string { return filepath.Join(s.dir, name) }
-
-func (s shell) write(name, text string) {
-	s.t.Helper()
-	check(s.t, os.MkdirAll(filepath.Dir(s.path(name)), 0o755))
-	check(s.t, os.WriteFile(s.path(name), []byte(text), 0o644))
-}
-
-func (s shell) try(script string) (stdout, stderr string, err error) {
-	cmd := exec.CommandContext(s.t.Context(), "bash", "-e", "-o", "pipefail", "-c", script)
-	var out, log bytes.Buffer
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = s.dir, s.env, &out, &log
-	err = cmd.Run()
-	return out.String(), log.String(), err
-}
-
-func (s shell) run(script string) string {
-	s.t.Helper()
-	stdout, stderr, err := s.try(script)
-	if err != nil {
-		s.t.Fatalf("%s: %v\n%.2000s\n%.2000s", script, err, stdout, stderr)
-	}
-	return stdout
-}
-
-func (s shell) fails(script, want string) {
-	s.t.Helper()
-	if _, stderr, err := s.try(script); err == nil || !strings.Contains(stderr, want) {
-		s.t.Errorf("%s: got %v, want a failure with %q:\n%.2000s", script, err, want, stderr)
-	}
-}
-
-// live returns the cluster's CRDs whose names end so.
-func (s shell) live(suffix string) map[string]crd {
-	s.t.Helper()
-	list, err := clientset.NewForConfigOrDie(s.config).ApiextensionsV1().CustomResourceDefinitions().List(s.t.Context(), metav1.ListOptions{})
-	check(s.t, err)
+// liveCRDs returns the cluster's CRDs whose names end so.
+func liveCRDs(s testshell.Shell, suffix string) map[string]crd {
+	s.T.Helper()
+	list, err := clientset.NewForConfigOrDie(s.Config).ApiextensionsV1().CustomResourceDefinitions().List(s.T.Context(), metav1.ListOptions{})
+	check(s.T, err)
 	crds := map[string]crd{}
 	for _, item := range list.Items {
 		if strings.HasSuffix(item.Name, suffix) {

@@ -15,34 +15,35 @@ import (
 	"github.com/crdset/go-crdset/internal/corpus"
 	"github.com/crdset/go-crdset/internal/testcluster"
 	"github.com/crdset/go-crdset/internal/testcrd"
+	"github.com/crdset/go-crdset/internal/testshell"
 )
 
-func renderAll(t *testing.T, s shell, set *catalog.Set, opts ...render.Option) {
+func renderAll(t *testing.T, s testshell.Shell, set *catalog.Set, opts ...render.Option) {
 	t.Helper()
 	stream, err := render.YAML(set, opts...)
 	check(t, err)
-	s.write("crds.yaml", string(stream))
-	check(t, render.Helm(set, s.path("chart"), opts...))
-	check(t, render.Kustomize(set, s.path("base"), opts...))
+	s.Write("crds.yaml", string(stream))
+	check(t, render.Helm(set, s.Path("chart"), opts...))
+	check(t, render.Kustomize(set, s.Path("base"), opts...))
 }
 
 // compareWays installs the set in each way in turn, on a cluster that has none of it.
 func compareWays(t *testing.T, set *catalog.Set, suffix string) map[string]apiextensionsv1.CustomResourceDefinitionSpec {
 	t.Helper()
-	s := newShell(t, testcluster.SharedKube(t))
+	s := testshell.New(t, testcluster.SharedKube(t))
 	renderAll(t, s, set)
 	takeSpecs := func(wantMarks bool) map[string]apiextensionsv1.CustomResourceDefinitionSpec {
 		specs := map[string]apiextensionsv1.CustomResourceDefinitionSpec{}
-		for name, live := range s.live(suffix) {
+		for name, live := range liveCRDs(s, suffix) {
 			specs[name] = live.Spec
 			marks, err := json.Marshal([]map[string]string{live.Labels, live.Annotations})
 			check(t, err)
 			same(t, name+" has crdset's marks", wantMarks, strings.Contains(string(marks), "crdset.io/"))
 		}
-		s.run("kubectl delete crd " + strings.Join(set.Names(), " "))
+		s.Run("kubectl delete crd " + strings.Join(set.Names(), " "))
 		return specs
 	}
-	_, err := crdset.Install(t.Context(), s.config, set)
+	_, err := crdset.Install(t.Context(), s.Config, set)
 	check(t, err)
 	want := takeSpecs(true)
 	same(t, "installed", set.Names(), slices.Sorted(maps.Keys(want)))
@@ -51,7 +52,7 @@ func compareWays(t *testing.T, set *catalog.Set, suffix string) map[string]apiex
 		"helm lint --strict chart; helm install ways ./chart; helm uninstall ways",
 		"kustomize build base | kubectl apply --server-side -f -",
 	} {
-		s.run(script)
+		s.Run(script)
 		same(t, script, want, takeSpecs(false))
 	}
 	return want
