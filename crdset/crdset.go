@@ -26,13 +26,16 @@ import (
 // is not used: see [WithRateLimit].
 func Install(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...Option) (*Report, error) {
 	return execute(ctx, config, set, opts, func(r *installer) error {
+		if r.options.dryRun {
+			return r.preview(ctx)
+		}
 		if err := r.read(ctx, fromCache); err != nil {
 			return err
 		}
 		if err := r.plan(ctx); err != nil {
 			return err
 		}
-		if err := r.refusal(); err != nil || r.options.dryRun {
+		if err := r.refusal(); err != nil {
 			return err
 		}
 		r.write(ctx)
@@ -44,18 +47,7 @@ func Install(ctx context.Context, config *rest.Config, set *catalog.Set, opts ..
 // Plan reports what [Install] would do, and changes nothing. If Install would refuse, the
 // error wraps [ErrBlocked]. The report is never nil.
 func Plan(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...Option) (*Report, error) {
-	return execute(ctx, config, set, opts, func(r *installer) error {
-		if err := r.read(ctx, fromStorage); err != nil {
-			return err
-		}
-		if err := r.plan(ctx); err != nil {
-			return err
-		}
-		if err := r.advise(ctx); err != nil {
-			return err
-		}
-		return r.refusal()
-	})
+	return execute(ctx, config, set, opts, func(r *installer) error { return r.preview(ctx) })
 }
 
 // Verify returns nil if [Install] would have nothing to do and every CRD is ready. Otherwise

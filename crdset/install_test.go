@@ -149,8 +149,9 @@ func TestPlanAndDryRunChangeNothing(t *testing.T) {
 	f.wantActions(f.install(set, crdset.WithDryRun()), actions{"widgets": crdset.Create})
 	f.wantNoWrites()
 	must(f.try(crdset.Plan, set, crdset.WithServerDryRun()))(t)
-	if writes := testproxy.Writes(f.proxy.Take()); len(writes) != 1 || f.exists("Widget") {
-		t.Errorf("a server dry run made the requests %+v, and created: %v", writes, f.exists("Widget"))
+	f.install(set, crdset.WithServerDryRun())
+	if writes := testproxy.Writes(f.proxy.Take()); len(writes) != 2 || f.exists("Widget") {
+		t.Errorf("two server dry runs made the requests %+v, and created: %v", writes, f.exists("Widget"))
 	}
 }
 

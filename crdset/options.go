@@ -77,11 +77,12 @@ func WithAllowDowngrade() Option { return func(o *options) { o.policy.allowDowng
 func WithAllowDataLoss() Option { return func(o *options) { o.policy.allowDataLoss = true } }
 
 // WithDryRun stops after planning: the report says what would be done, and nothing is changed.
+// It is for [Migrate], [Remove] and [Prune], and makes [Install] the same as [Plan].
 func WithDryRun() Option { return func(o *options) { o.dryRun = true } }
 
 // WithServerDryRun has [Plan] put each write to the server's validation and admission. That
-// takes the rights to write.
-func WithServerDryRun() Option { return func(o *options) { o.serverDryRun = true } }
+// takes the rights to write. It implies [WithDryRun], so no function changes anything.
+func WithServerDryRun() Option { return func(o *options) { o.dryRun, o.serverDryRun = true, true } }
 
 // WithConfirm has [Remove] and [Prune] show their plan to f before they delete. If it returns
 // false, nothing is deleted and the error is [ErrDeclined].

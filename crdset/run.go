@@ -171,3 +171,14 @@ func (r *run) report() *Report {
 	slices.SortFunc(report.CRDs, func(a, b Result) int { return strings.Compare(a.Name, b.Name) })
 	return report
 }
+
+// allBlocked is the error of a run in which any block is a refusal.
+func (r *run) allBlocked() error {
+	var errs failures
+	for _, e := range r.entries {
+		if e.Action == Blocked {
+			errs = append(errs, &CRDError{e.Name, e.blockedError()})
+		}
+	}
+	return errs.orNil()
+}

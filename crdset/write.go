@@ -17,6 +17,9 @@ import (
 // new, and no object that exists has this one.
 const mustNotExist = "1"
 
+// mostConflicts bounds how often a guarded write is tried again after another writer was first.
+const mostConflicts = 50
+
 // write carries the plan out. Each CRD waits for those that it requires, and for no other.
 func (r *installer) write(ctx context.Context) {
 	writing := r.namesToWrite()
@@ -80,7 +83,6 @@ func (r *installer) blockedLate(ctx context.Context, t *target) {
 
 // writeUntilSettled plans again after each conflict, which is why replicas need no lock.
 func (r *installer) writeUntilSettled(ctx context.Context, t *target) error {
-	const mostConflicts = 50
 	for conflicts := 0; t.toWrite(); conflicts++ {
 		var err error
 		if t.step.terminating {

@@ -2,6 +2,20 @@ package crdset
 
 import "context"
 
+// preview is a run that stops before the writes.
+func (r *installer) preview(ctx context.Context) error {
+	if err := r.read(ctx, fromStorage); err != nil {
+		return err
+	}
+	if err := r.plan(ctx); err != nil {
+		return err
+	}
+	if err := r.advise(ctx); err != nil {
+		return err
+	}
+	return r.refusal()
+}
+
 // advise adds to a plan what is worth a person's time, but not an operator's at every start.
 func (r *installer) advise(ctx context.Context) error {
 	if err := r.warnOfAmbiguity(ctx); err != nil || !r.options.serverDryRun {

@@ -1,0 +1,77 @@
+package crdset
+
+import (
+	"context"
+
+	"github.com/crdset/go-crdset/graph"
+	"github.com/crdset/go-crdset/internal/kubeapi"
+)
+
+// deleteAll deletes the named CRDs, each after those that require it.
+func (r *run) deleteAll(ctx context.Context, names []string, doomed map[string]*entry) {
+	r.client.RenewPatience()
+	r.progress.stage("deleting", len(names))
+	inStages(r.dependentsFirst(names), func(name, failedBefore string) bool {
+		e := doomed[name]
+		if e == nil || e.Action != Delete {
+			return true
+		}
+		if failedBefore != "" {
+			r.skip(e, failedBefore+" requires it, and was not deleted")
+			return true
+		}
+		if err := r.delete(ctx, e); err != nil {
+			r.fail(ctx, e, err)
+		}
+		return e.Status == Done
+	})
+}
+
+// dependentsFirst is the schedule of an install, backwards. Orphans have no known edges.
+func (r *run) dependentsFirst(names []string) []graph.Stage {
+	stages := r.catalog.Graph().Stages()
+	reversed := make([]graph.Stage, len(stages))
+	for i, stage := range stages {
+		reversed[i].Names = stage.Names
+		for _, required := range stage.After {
+			reversed[required].After = append(reversed[required].After, i)
+		}
+	}
+	for _, name := range names {
+		if _, known := r.catalog.CRD(name); !known {
+			reversed = append(reversed, graph.Stage{Names: []string{name}})
+		}
+	}
+	return reversed
+}
+
+// delete looks again, since a person may have taken minutes to confirm, and then waits for the CRD to go.
+func (r *run) delete(ctx context.Context, e *entry) error {
+	for conflicts := 0; e.Status == Pending; conflicts++ {
+		live, err := e.api.CRDMetadata(ctx, e.Name)
+		if err != nil {
+			return err
+		}
+		if live == nil {
+			break
+		}
+		if live, err = r.planRemoval(ctx, e, live); err != nil {
+			return err
+		}
+		if e.Action != Delete {
+			r.progress.advance(EventSkipped, e.Name, e.Reason)
+			return nil
+		}
+		if err = e.api.DeleteCRD(ctx, live); err == nil {
+			e.Status = Written
+		} else if !kubeapi.IsStale(err) || conflicts == mostConflicts {
+			return err
+		}
+	}
+	if err := r.awaitDeletion(ctx, e); err != nil {
+		return err
+	}
+	e.Status = Done
+	r.progress.advance(EventDone, e.Name, "deleted")
+	return nil
+}

@@ -1,0 +1,42 @@
+package kubeapi_test
+
+import (
+	"io"
+	"net/http"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/crdset/go-crdset/internal/kubeapi"
+)
+
+type instantServer struct{}
+
+func (instantServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Request: r}, nil
+}
+
+func TestOnlyOurRateLimitPacesRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// To client-go, a QPS of zero means 5 a second.
+		config := &rest.Config{Host: "http://127.0.0.1", Transport: instantServer{}}
+		client, err := kubeapi.New(config, kubeapi.Limits{Concurrency: 16, PerSecond: 100, Timeout: time.Minute})
+		if err != nil {
+			t.Fatal(err)
+		}
+		caller := client.Caller(func(err error) { t.Error(err) })
+		start := time.Now()
+		for range 200 {
+			if _, err := caller.CRDMetadata(t.Context(), "things.example.com"); err != nil {
+				t.Fatal(err)
+			}
+		}
+		// Ten go at once, and the rest 10 ms apart, on the test's own clock.
+		if got, want := time.Since(start).Round(time.Millisecond), 1900*time.Millisecond; got != want {
+			t.Errorf("200 requests took %s, want %s", got, want)
+		}
+	})
+}
