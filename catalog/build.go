@@ -86,8 +86,7 @@ func (b *builder) infer(crds []parsedCRD) {
 func (b *builder) declareDependency(d dependencyConfig) {
 	from := placed(b.file, d.From)
 	if len(from) == 0 {
-		first := append(slices.Concat(d.Requires, d.Recommends, d.Ignore, d.Needs), located{})[0]
-		b.failf(first, "a dependency has no `from`; name the CRDs that it is about")
+		b.failf(located{Line: d.line}, "a dependency has no `from`; name the CRDs that it is about")
 		return
 	}
 	where := "dependency from " + from[0].text

@@ -41,6 +41,8 @@ type groupConfig struct {
 	Condition   located           `json:"condition"`
 	Aliases     []located         `json:"aliases"`
 	Deprecated  *pack.Deprecation `json:"deprecated"`
+
+	line int
 }
 
 type dependencyConfig struct {
@@ -49,29 +51,39 @@ type dependencyConfig struct {
 	Recommends []located `json:"recommends"`
 	Ignore     []located `json:"ignore"`
 	Needs      []located `json:"needs"`
+
+	line int
 }
 
 func readConfig(file string, data []byte) (config, error) {
 	cfg := config{file: file}
-	err := readSettings(file, data, catalogKind, &cfg)
+	doc, err := readSettings(file, data, catalogKind, &cfg)
+	for i := range cfg.Groups {
+		cfg.Groups[i].line = doc.ItemLine("groups", i)
+	}
+	for i := range cfg.Dependencies {
+		cfg.Dependencies[i].line = doc.ItemLine("dependencies", i)
+	}
 	return cfg, err
 }
 
 // readSettings reads one of our own files. The header is checked first, since a newer
 // format's keys would otherwise be reported as typing mistakes.
-func readSettings[T any](file string, data []byte, kind string, into *T) error {
+func readSettings[T any](file string, data []byte, kind string, into *T) (manifest.Document, error) {
 	doc, found, err := manifest.Single(file, data)
 	switch {
-	case err != nil || !found:
-		return err
+	case !found:
+		return doc, err
 	case doc.Kind != "" && doc.Kind != kind:
-		return &manifest.Error{File: file, Line: doc.Line("kind"),
+		return doc, &manifest.Error{File: file, Line: doc.Line("kind"),
 			Message: fmt.Sprintf("kind is %q, and this file must be a %s; correct it, or rename the file", doc.Kind, kind)}
 	case doc.APIVersion != "" && doc.APIVersion != formatVersion:
-		return &manifest.Error{File: file, Line: doc.Line("apiVersion"),
+		return doc, &manifest.Error{File: file, Line: doc.Line("apiVersion"),
 			Message: fmt.Sprintf("apiVersion is %q, and this crdset reads %s; correct it, or upgrade crdset", doc.APIVersion, formatVersion)}
+	case err != nil:
+		return doc, err
 	}
-	return manifest.Decode(doc, into)
+	return doc, manifest.Decode(doc, into)
 }
 
 // add puts what was given in Go after what the file says.
@@ -97,7 +109,8 @@ func (c *config) add(o options) {
 	}
 	for _, d := range o.dependencies {
 		c.Dependencies = append(c.Dependencies, dependencyConfig{
-			unlocated(d.From), unlocated(d.Requires), unlocated(d.Recommends), unlocated(d.Ignore), unlocated(d.Needs),
+			From: unlocated(d.From), Requires: unlocated(d.Requires), Recommends: unlocated(d.Recommends),
+			Ignore: unlocated(d.Ignore), Needs: unlocated(d.Needs),
 		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/crdset/go-crdset/internal/definition"
 	"github.com/crdset/go-crdset/internal/manifest"
+	"github.com/crdset/go-crdset/internal/pack"
 	"github.com/crdset/go-crdset/internal/refs"
 	"github.com/crdset/go-crdset/internal/source"
 )
@@ -115,8 +116,11 @@ func mayHoldCRD(name string, data []byte) bool {
 
 func skipped(doc manifest.Document) Finding {
 	where := manifest.Place(doc.File, doc.Line())
-	switch {
-	case doc.Kind == catalogKind && doc.APIVersion == formatVersion, doc.Kind == "" && isConfigName(filepath.Base(doc.File)):
+	switch base := filepath.Base(doc.File); {
+	case base == pack.IndexName:
+		return Finding{Warning, ruleSkipped, where, "skipped: the index of an unzipped pack, with its groups and edges; use the pack itself"}
+	case doc.Kind == catalogKind && (doc.APIVersion == "" || doc.APIVersion == formatVersion),
+		doc.Kind == "" && strings.HasPrefix(strings.ToLower(base), "catalog."):
 		return Finding{Warning, ruleSkipped, where, "skipped: a catalog's settings count only in catalog.yaml, at its root"}
 	case doc.Kind == "":
 		return Finding{Info, ruleSkipped, where, "skipped: not a CRD"}

@@ -1,8 +1,8 @@
 package catalog
 
 import (
+	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/crdset/go-crdset/internal/pack"
@@ -46,12 +46,15 @@ func (g *groupBuilder) claim(name located, group int) string {
 	other, taken := g.byName[strings.ToLower(text)]
 	switch {
 	case text == "":
-		g.failf(append(slices.Clone(g.configs[group].CRDs), name)[0], "group %d has an empty name or alias; give it one", group+1)
+		g.failf(cmp.Or(name, located{Line: g.configs[group].line}), "group %d has an empty name or alias; give it one", group+1)
 	case !groupName.MatchString(text):
 		g.failf(name, "%q cannot name a group; use letters, digits, \"-\", \"_\" and \".\"", text)
 	case taken && other != group:
 		first := g.configs[other].Name
-		g.failf(name, "the name %q is taken by the group %s; rename one of them", text, strings.TrimSpace(first.Text+" "+place(g.file, first)))
+		if where := place(g.file, first); where != "" {
+			first.Text += " (" + where + ")"
+		}
+		g.failf(name, "the name %q is taken by the group %s; rename one of them", text, first.Text)
 	default:
 		g.byName[strings.ToLower(text)] = group
 	}

@@ -107,7 +107,7 @@ func New(crds []*apiextensionsv1.CustomResourceDefinition, opts ...Option) (*Cat
 
 func loadZip(data []byte, path string, o options) (*Catalog, error) {
 	archive, err := source.OpenZip(data)
-	if errors.Is(err, source.ErrNotZip) {
+	if errors.Is(err, source.ErrNotZip) || err != nil && pack.Recognise(data) {
 		err = pack.Damaged(err)
 	}
 	if err == nil && !pack.Is(archive) {

@@ -41,33 +41,44 @@ func (o Overrides) forDefinition() definition.Overrides {
 	}
 }
 
-func (o Overrides) validate() error {
-	var faults []string
-	check := func(ok bool, format string, args ...any) {
-		if !ok {
-			faults = append(faults, "overrides."+fmt.Sprintf(format, args...))
-		}
+// validate reports every fault. Where gives the place of a path of keys, or "".
+func (o Overrides) validate(where func(path ...string) string) error {
+	var faults []error
+	fail := func(path []string, format string, args ...any) {
+		faults = append(faults, errors.New(at(where(path...), "overrides."+fmt.Sprintf(format, args...))))
 	}
 	isLabel := func(s string) bool { return len(validation.IsDNS1123Label(s)) == 0 }
 	service := o.WebhookService
-	const dnsLabel = "use lower-case letters, digits and \"-\""
-	check(service.Namespace == "" || isLabel(service.Namespace), "webhookService.namespace is %q; %s", service.Namespace, dnsLabel)
-	check(service.Name == "" || isLabel(service.Name), "webhookService.name is %q; %s", service.Name, dnsLabel)
-	check(service.Port >= 0 && service.Port <= 65535, "webhookService.port is %d; use 1 to 65535", service.Port)
-	namespace, name, _ := strings.Cut(o.InjectCAFrom, "/")
-	check(o.InjectCAFrom == "" || isLabel(namespace) && len(validation.IsDNS1123Subdomain(name)) == 0,
-		"injectCAFrom is %q; write the Certificate as NAMESPACE/NAME", o.InjectCAFrom)
-	check(len(o.CABundle) == 0 || definition.IsCA(o.CABundle), "CABundle holds no certificate; pass PEM, not base64")
-	for _, key := range slices.Concat(slices.Collect(maps.Keys(o.Labels)), slices.Collect(maps.Keys(o.Annotations))) {
-		check(!strings.HasPrefix(key, definition.Prefix), "labels and annotations cannot set %q; use a prefix of your own", key)
+	for _, f := range []struct{ key, value string }{{"namespace", service.Namespace}, {"name", service.Name}} {
+		if f.value != "" && !isLabel(f.value) {
+			fail([]string{"webhookService", f.key}, `webhookService.%s is %q; use lower-case letters, digits and "-"`, f.key, f.value)
+		}
 	}
-	for _, err := range append(metavalidation.ValidateLabels(o.Labels, field.NewPath("labels")),
-		apivalidation.ValidateAnnotations(o.Annotations, field.NewPath("annotations"))...) {
-		check(false, "%v", err)
+	if service.Port < 0 || service.Port > 65535 {
+		fail([]string{"webhookService", "port"}, "webhookService.port is %d; use 1 to 65535", service.Port)
 	}
+	if namespace, name, _ := strings.Cut(o.InjectCAFrom, "/"); o.InjectCAFrom != "" && (!isLabel(namespace) || len(validation.IsDNS1123Subdomain(name)) > 0) {
+		fail([]string{"injectCAFrom"}, "injectCAFrom is %q; write the Certificate as NAMESPACE/NAME", o.InjectCAFrom)
+	}
+	if len(o.CABundle) > 0 && !definition.IsCA(o.CABundle) {
+		fail(nil, "CABundle holds no certificate; pass PEM, not base64")
+	}
+	checkMarks := func(kind string, marks map[string]string, validate func(map[string]string, *field.Path) field.ErrorList) {
+		for _, key := range slices.Sorted(maps.Keys(marks)) {
+			if strings.HasPrefix(key, definition.Prefix) {
+				fail([]string{kind, key}, "%s cannot set %q; use a prefix of your own", kind, key)
+			}
+			for _, err := range validate(map[string]string{key: marks[key]}, field.NewPath(kind)) {
+				fail([]string{kind, key}, "%v", err)
+			}
+		}
+	}
+	checkMarks("labels", o.Labels, metavalidation.ValidateLabels)
+	checkMarks("annotations", o.Annotations, apivalidation.ValidateAnnotations)
 	if len(faults) == 0 {
-		return nil
+		if err := apivalidation.ValidateAnnotationsSize(o.Annotations); err != nil {
+			fail([]string{"annotations"}, "%v; shorten them", err)
+		}
 	}
-	slices.Sort(faults)
-	return errors.New(strings.Join(faults, "\n"))
+	return errors.Join(faults...)
 }

@@ -55,6 +55,9 @@ func openPack(archive *zip.Reader, data []byte, o options) (*Catalog, error) {
 		return nil, err
 	}
 	b := builder{out: index}
+	if b.identify(located{Text: index.Name}, located{Text: index.Version}); b.err() != nil {
+		return nil, pack.Damaged(b.err())
+	}
 	b.identify(located{Text: cmp.Or(o.name, index.Name)}, located{Text: cmp.Or(o.version, index.Version)})
 	if err := b.err(); err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,17 +21,18 @@ import (
 // A bad term gives a [*TermError], and the exclusion of what a selected CRD requires a
 // [*graph.ExcludedError].
 func (c *Catalog) Resolve(s Selection) (*Set, error) {
-	if err := s.Overrides.validate(); err != nil {
+	if err := s.Overrides.validate(func(...string) string { return "" }); err != nil {
 		return nil, err
 	}
 	r := resolver{matcher: matcher{index: c.terms}, catalog: c, reasons: map[string]string{}, chosenGroups: map[string]bool{}}
-	for _, t := range s.terms(s.Include) {
+	for _, t := range s.includedAt.terms(s.Include) {
 		match := r.one(t)
 		r.choose(match.CRDs, match.Group, "selected by "+t.text)
 	}
 	r.chooseKinds(s.Kinds)
 	r.chooseDefaults(s)
-	excluded := r.all(s.terms(s.Exclude))
+	exclusions := s.excludedAt.terms(s.Exclude)
+	excluded := r.all(exclusions)
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -40,7 +42,7 @@ func (c *Catalog) Resolve(s Selection) (*Set, error) {
 	}
 	closure, err := c.graph.Closure(query)
 	if err != nil {
-		return nil, err
+		return nil, r.placeExclusion(err, exclusions)
 	}
 	set := &Set{catalog: c, selection: s.clone(), closure: closure, reasons: r.reasons}
 	r.warnOfDeprecation(closure)
@@ -64,6 +66,18 @@ type resolver struct {
 
 func (r *resolver) warnf(rule, where, format string, args ...any) {
 	r.warnings = append(r.warnings, Finding{Warning, rule, where, fmt.Sprintf(format, args...)})
+}
+
+// placeExclusion adds the file and line of the term that excluded a requirement.
+func (r *resolver) placeExclusion(err error, exclusions []term) error {
+	if excluded, ok := errors.AsType[*graph.ExcludedError](err); ok {
+		for _, t := range exclusions {
+			if t.where != "" && has(r.one(t).CRDs, excluded.Chain[len(excluded.Chain)-1].To) {
+				return fmt.Errorf("%s: %w", t.where, err)
+			}
+		}
+	}
+	return err
 }
 
 func (r *resolver) choose(names []string, group, reason string) {
@@ -108,6 +122,10 @@ func (r *resolver) chooseDefaults(s Selection) {
 		enabled, passed := values.Evaluate(g.Condition, s.Values)
 		for _, path := range passed {
 			r.warnf(ruleCondition, "group "+g.Name, "the value %s is ignored, since it is not a boolean; write true or false, without quotes", path)
+		}
+		if path := values.Misplaced(g.Condition, s.Values); enabled == nil && path != nil {
+			r.warnf(ruleCondition, "group "+g.Name, "a value that looks like %s is ignored; nest it, as in %s: true%s",
+				strings.Join(path, "."), strings.Join(path, ": {"), strings.Repeat("}", len(path)-1))
 		}
 		switch {
 		case enabled != nil && *enabled:

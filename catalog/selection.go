@@ -28,7 +28,26 @@ type Selection struct {
 	Values    map[string]any
 	Overrides Overrides
 
-	places map[string]string // the file and line of each term that came from a file
+	includedAt, excludedAt places
+}
+
+// places holds the file and line of each term that came from a file.
+type places map[string]string
+
+func (p places) terms(texts []string) []term {
+	list := unplaced(texts)
+	for i := range list {
+		list[i].where = p[list[i].text]
+	}
+	return list
+}
+
+func readTerms(file string, list []located) (texts []string, where places) {
+	where = places{}
+	for _, t := range placed(file, list) {
+		texts, where[t.text] = append(texts, t.text), t.where
+	}
+	return texts, where
 }
 
 type selectionFile[Term string | located] struct {
@@ -48,23 +67,22 @@ func ReadSelection(name string, r io.Reader) (Selection, error) {
 		return Selection{}, err
 	}
 	var file selectionFile[located]
-	if err := readSettings(name, data, selectionKind, &file); err != nil {
+	doc, err := readSettings(name, data, selectionKind, &file)
+	if err != nil {
 		return Selection{}, err
 	}
-	if err := file.Overrides.validate(); err != nil {
-		return Selection{}, &manifest.Error{File: name, Message: err.Error()}
+	where := func(path ...string) string {
+		return manifest.Place(name, doc.Line(append([]string{"overrides"}, path...)...))
+	}
+	if err := file.Overrides.validate(where); err != nil {
+		return Selection{}, err
 	}
 	s := Selection{
 		NoDefaults: file.Defaults != nil && !*file.Defaults, NoRecommends: file.Recommends != nil && !*file.Recommends,
-		Values: file.Values, Overrides: file.Overrides, places: map[string]string{},
+		Values: file.Values, Overrides: file.Overrides,
 	}
-	texts := func(list []located) (out []string) {
-		for _, t := range placed(name, list) {
-			out, s.places[t.text] = append(out, t.text), t.where
-		}
-		return out
-	}
-	s.Include, s.Exclude = texts(file.Include), texts(file.Exclude)
+	s.Include, s.includedAt = readTerms(name, file.Include)
+	s.Exclude, s.excludedAt = readTerms(name, file.Exclude)
 	return s, nil
 }
 
@@ -93,14 +111,6 @@ func (s Selection) YAML() ([]byte, error) {
 		body = nil
 	}
 	return append(head, body...), err
-}
-
-func (s Selection) terms(texts []string) []term {
-	list := unplaced(texts)
-	for i := range list {
-		list[i].where = s.places[list[i].text]
-	}
-	return list
 }
 
 func (s Selection) clone() Selection {

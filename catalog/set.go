@@ -6,6 +6,7 @@ import (
 
 	"github.com/crdset/go-crdset/graph"
 	"github.com/crdset/go-crdset/internal/definition"
+	"github.com/crdset/go-crdset/internal/pack"
 )
 
 // Set is a resolved selection: the CRDs to install. It is immutable and safe to share.
@@ -66,10 +67,17 @@ func (s *Set) Reason(name string) string {
 func (s *Set) Manifest(name string) (Manifest, error) {
 	d := s.catalog.terms.Find(name)
 	if d == nil {
-		return Manifest{}, fmt.Errorf("%q is not a CRD of the catalog; give a full name, as Names returns them", name)
+		return Manifest{}, unknownCRD(name)
 	}
 	m, err := d.Apply(s.selection.Overrides.forDefinition())
-	return Manifest(m), err
+	if err != nil {
+		return Manifest{}, pack.Damaged(err) // files are checked as they load
+	}
+	return Manifest(m), nil
+}
+
+func unknownCRD(name string) error {
+	return fmt.Errorf("%q is not a CRD of the catalog; give a full name, as Names returns them", name)
 }
 
 // Manifest is one CRD, ready to be applied. Get one from [Set.Manifest].

@@ -9,6 +9,11 @@ import (
 // SelectionFor returns a short selection whose closure is exactly these CRDs, plus any that
 // they require. Unknown names are an error.
 func (c *Catalog) SelectionFor(names []string) (Selection, error) {
+	for _, name := range names {
+		if c.terms.Find(name) == nil {
+			return Selection{}, unknownCRD(name)
+		}
+	}
 	wanted, err := c.graph.Closure(graph.Query{Include: names, NoRecommends: true})
 	if err != nil {
 		return Selection{}, err
@@ -17,7 +22,7 @@ func (c *Catalog) SelectionFor(names []string) (Selection, error) {
 	if len(names) == len(c.index.CRDs) {
 		return Selection{Include: []string{"*"}}, nil
 	}
-	// Defaults are off, so that the selection means the same under any values.
+	// Defaults are off, so that a later catalog's new default group adds nothing.
 	s := Selection{NoDefaults: true, NoRecommends: len(c.reach(names, false)) > len(names)}
 
 	covered := map[string]bool{}

@@ -73,7 +73,7 @@ func storedSize(crd *apiextensionsv1.CustomResourceDefinition, size int) int {
 	}) {
 		return size
 	}
-	return size / len(versions)
+	return size / max(1, len(versions))
 }
 
 type checker struct{ Result }
@@ -113,7 +113,8 @@ func (c *checker) conversion(conversion *apiextensionsv1.CustomResourceConversio
 	webhook := conversion.Webhook
 	if conversion.Strategy != apiextensionsv1.WebhookConverter {
 		c.require(conversion.Strategy == apiextensionsv1.NoneConverter, path+".strategy", "it must be None or Webhook")
-		c.require(webhook == nil || webhook.ClientConfig == nil, path+".webhook", "it needs `strategy: Webhook`")
+		c.require(webhook == nil || webhook.ClientConfig == nil && len(webhook.ConversionReviewVersions) == 0,
+			path+".webhook", "it needs `strategy: Webhook`")
 		return
 	}
 	if webhook == nil || webhook.ClientConfig == nil {
@@ -131,6 +132,9 @@ func (c *checker) conversion(conversion *apiextensionsv1.CustomResourceConversio
 	}
 	if service := config.Service; service != nil {
 		c.require(service.Name != "" && service.Namespace != "", path+".webhook.clientConfig.service", "it needs a name and a namespace")
+		c.require(service.Path == nil || *service.Path == "" || strings.HasPrefix(*service.Path, "/"),
+			path+".webhook.clientConfig.service.path", `it must start with "/"`)
+		c.require(len(validation.IsValidPortNum(int(*service.Port))) == 0, path+".webhook.clientConfig.service.port", "it must be 1 to 65535")
 	}
 }
 

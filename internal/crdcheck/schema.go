@@ -61,6 +61,11 @@ func (c *checker) list(path string, s *apiextensionsv1.JSONSchemaProps) {
 		return
 	}
 	item := s.Items.Schema
+	if listType == "set" {
+		c.require((item.Type != "object" || item.XMapType != nil && *item.XMapType == "atomic") &&
+			(item.Type != "array" || item.XListType == nil || *item.XListType == "atomic"),
+			path+".x-kubernetes-list-type", "the items of a set must be scalars, or atomic")
+	}
 	for _, key := range s.XListMapKeys {
 		property, ok := item.Properties[key]
 		c.require(ok && property.Type != "object" && property.Type != "array" && !property.Nullable &&

@@ -31,8 +31,10 @@ type Manifest struct {
 // Apply returns the definition with overrides.
 func (d *Definition) Apply(o Overrides) (Manifest, error) {
 	outline, err := decode(d.Outline)
-	if err != nil || child(outline, "metadata") == nil || child(outline, "spec", "names") == nil {
-		return Manifest{}, fmt.Errorf("the outline of %s is damaged; write its pack again", d.Name)
+	metadata := child(outline, "metadata")
+	isMarks := func(key string) bool { return metadata[key] == nil || child(metadata, key) != nil }
+	if err != nil || metadata["name"] != d.Name || !isMarks("labels") || !isMarks("annotations") || child(outline, "spec", "names") == nil {
+		return Manifest{}, fmt.Errorf("the index has a faulty outline of %s", d.Name)
 	}
 	return Manifest{d, outline}.override(o), nil
 }

@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -65,7 +66,8 @@ func Read(doc manifest.Document) (*Definition, *apiextensionsv1.CustomResourceDe
 		return nil, nil, err
 	}
 	if manifest.HasHelmAction(d.Outline) {
-		return nil, nil, fail(manifest.TemplateRemedy)
+		line := cmp.Or(doc.HelmActionLine("metadata"), doc.HelmActionLine("spec"), doc.Line())
+		return nil, nil, &manifest.Error{File: doc.File, Line: line, Message: manifest.TemplateRemedy}
 	}
 	d.setVersions(versions)
 	return d, crd, nil

@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"reflect"
 )
 
@@ -31,22 +30,18 @@ func Decode[T any](d Document, into *T) error {
 	}
 	decoder := json.NewDecoder(bytes.NewReader(e.out))
 	decoder.UseNumber()
-	err := decoder.Decode(into)
-	var wrongType *json.UnmarshalTypeError
-	if errors.As(err, &wrongType) {
-		return errorf(d.File, d.Line(), "%s is %s; make it a whole number in range", wrongType.Field, wrongType.Value)
-	}
-	return err
+	return decoder.Decode(into)
 }
 
-// Single returns the one document of a file. Found is false if the file has none.
+// Single returns the one document of a file. Found is false if the file has none. A fault
+// after the first document comes with that document.
 func Single(file string, data []byte) (doc Document, found bool, err error) {
 	for d, err := range Documents(file, data) {
 		if err != nil {
-			return d, false, err
+			return doc, found, err
 		}
 		if found && !equal(d.node, doc.node) {
-			return d, false, errorf(file, d.Line(), "a second document starts here, after the one at line %d; merge them", doc.Line())
+			return doc, true, errorf(file, d.Line(), "a second document starts here, after the one at line %d; merge them", doc.Line())
 		}
 		doc, found = d, true
 	}

@@ -49,6 +49,9 @@ func (e *encoder) value(node *yaml.Node, s *shape, schema *yaml.Node) error {
 		}
 		return e.mapping(node, s, schema)
 	default:
+		if s.bits > 0 && !isWhole(node.Value, s.bits) {
+			return e.mismatch(node, fmt.Sprintf("a whole number of at most %d bits", s.bits))
+		}
 		return e.scalar(node, s.form)
 	}
 }

@@ -6,19 +6,13 @@ import (
 	"io"
 	"iter"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// TemplateRemedy ends the message about an unrendered template.
-const TemplateRemedy = "this is an unrendered Helm template; render it with `helm template` and use the output"
-
 var (
-	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	// An action that opens a line or a value, where text in a description seldom has one.
-	templateAction = regexp.MustCompile(`(?m)^[ \t]*(?:- )?(?:[\w./-]+: +)?\{\{`)
 	// The parser wants "---" after "...", and refuses the directive of the YAML version that it reads.
 	documentEnd   = regexp.MustCompile(`(?m)^\.\.\.[ \t]*(?:#.*)?\n((?:[ \t]*(?:#.*)?\n)*(?:%|---))?`)
 	yamlDirective = regexp.MustCompile(`(?m)^%YAML +1\.2`)
@@ -76,19 +70,35 @@ func (d Document) flatten(yield func(Document, error) bool) bool {
 	if isList {
 		items = field(d.node, "items")
 	}
-	if items == nil || items.Kind != yaml.SequenceNode {
+	if items == nil || items.Kind != yaml.SequenceNode && (!isList || !isNull(items)) {
 		return yield(d, nil)
 	}
 	for _, node := range items.Content {
-		item := newDocument(d.File, node)
-		if item.Kind == "" && itemKind != "" { // the API's typed lists leave these out
-			item.APIVersion, item.Kind = d.APIVersion, itemKind
+		if itemKind != "" { // the API's typed lists leave these out
+			node = withDefault(withDefault(node, "apiVersion", d.APIVersion), "kind", itemKind)
 		}
-		if !item.flatten(yield) {
+		if !newDocument(d.File, node).flatten(yield) {
 			return false
 		}
 	}
 	return true
+}
+
+// withDefault returns a mapping that has the key. It copies, since an alias may share the node.
+func withDefault(mapping *yaml.Node, key, value string) *yaml.Node {
+	if mapping.Kind != yaml.MappingNode || field(mapping, key) != nil {
+		return mapping
+	}
+	i := 0
+	for i < len(mapping.Content) && mapping.Content[i].Value < key {
+		i += 2
+	}
+	word := func(text string) *yaml.Node {
+		return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text, Line: mapping.Line}
+	}
+	copied := *mapping
+	copied.Content = slices.Insert(slices.Clone(mapping.Content), i, word(key), word(value))
+	return &copied
 }
 
 func newDocument(file string, node *yaml.Node) Document {
@@ -99,14 +109,19 @@ func newDocument(file string, node *yaml.Node) Document {
 
 // Scalar returns the text at a path of keys, or "".
 func (d Document) Scalar(path ...string) string {
-	node := d.node
-	for _, key := range path {
-		node = field(node, key)
-	}
+	node := d.at(path)
 	if node == nil || isNull(node) {
 		return ""
 	}
 	return node.Value
+}
+
+func (d Document) at(path []string) *yaml.Node {
+	node := d.node
+	for _, key := range path {
+		node = field(node, key)
+	}
+	return node
 }
 
 // Line returns the line of the last key of the path that exists, or else of the document.
@@ -120,6 +135,14 @@ func (d Document) Line(path ...string) int {
 		node, line = node.Content[i+1], node.Content[i].Line
 	}
 	return line
+}
+
+// ItemLine returns the line of an item of the list at a key, or else of the key.
+func (d Document) ItemLine(key string, i int) int {
+	if list := field(d.node, key); list != nil && list.Kind == yaml.SequenceNode && i < len(list.Content) {
+		return list.Content[i].Line
+	}
+	return d.Line(key)
 }
 
 func keyIndex(node *yaml.Node, key string) int {
@@ -173,7 +196,7 @@ func plainMarkers(text []byte) []byte {
 	if bytes.Contains(text, []byte("%YAML")) {
 		text = yamlDirective.ReplaceAll(text, []byte("%YAML 1.1"))
 	}
-	if !bytes.Contains(text, []byte("\n...")) {
+	if !bytes.HasPrefix(text, []byte("...")) && !bytes.Contains(text, []byte("\n...")) {
 		return text
 	}
 	return documentEnd.ReplaceAllFunc(text, func(match []byte) []byte {
@@ -183,46 +206,3 @@ func plainMarkers(text []byte) []byte {
 		return []byte("---\n")
 	})
 }
-
-func syntaxError(file string, text []byte, err error) error {
-	line, message := 0, err.Error()
-	if m := yamlErrorLine.FindStringSubmatch(message); m != nil {
-		line, _ = strconv.Atoi(m[1])
-		message = message[len(m[0]):]
-	}
-	remedy := "check the indentation and the quotes here and just below"
-	switch {
-	case strings.Contains(message, "max depth"):
-		return tooDeep(file, line)
-	case strings.Contains(message, "unknown anchor"), strings.Contains(message, "alphabetic or numeric"):
-		remedy = `put quotes around a value that starts with "*" or "&"`
-	case bytes.Contains(text, []byte("\n\t")):
-		remedy = "indent with spaces, not tabs"
-	case bytes.Contains(text, []byte("\n\u00a0")):
-		remedy = "indent with plain spaces, not no-break spaces"
-	case bytes.Contains(text, []byte("\n<<<<<<< ")):
-		remedy = "resolve the merge conflict"
-	}
-	return errorf(file, line, "not valid YAML or JSON: %s; %s", message, remedy)
-}
-
-func explainTemplate(err error, text []byte) error {
-	var fault *Error
-	if !errors.As(err, &fault) || !strings.HasPrefix(fault.Message, "not valid YAML") {
-		return err
-	}
-	// Braces far from the fault are more likely text in a description.
-	const near = 3
-	for _, at := range templateAction.FindAllIndex(text, 100) {
-		line := 1 + bytes.Count(text[:at[0]], []byte("\n"))
-		if fault.Line == 0 || line >= fault.Line-near && line <= fault.Line+near || HasHelmAction(text[at[0]:min(len(text), at[1]+200)]) {
-			return errorf(fault.File, line, TemplateRemedy)
-		}
-	}
-	return err
-}
-
-var helmAction = regexp.MustCompile(`\{\{[^}]*(\.Values|\.Release|\.Chart|\binclude |\btemplate )`)
-
-// HasHelmAction reports whether text holds a template action that only Helm could fill in.
-func HasHelmAction(text []byte) bool { return helmAction.Match(text) }

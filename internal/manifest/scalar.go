@@ -42,6 +42,12 @@ func canonicalNumber(word string) (string, bool) {
 	return strconv.FormatFloat(f, 'g', -1, 64), true
 }
 
+func isWhole(word string, bits int) bool {
+	word, _ = canonicalNumber(word)
+	_, err := strconv.ParseInt(word, 10, bits)
+	return err == nil
+}
+
 // appendString writes a JSON string that is a YAML string too. The API server reads an apply
 // as YAML, which refuses or folds some characters that JSON lets stand.
 func appendString(out []byte, s string) []byte {

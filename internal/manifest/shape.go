@@ -23,6 +23,7 @@ type shape struct {
 	form   form
 	fields map[string]*shape // of a record or a schema
 	elem   *shape            // of a list or a dictionary
+	bits   int               // of a number that must be whole
 }
 
 type form int
@@ -87,7 +88,9 @@ func (s *shape) describe(t reflect.Type, known map[reflect.Type]*shape) {
 		s.form = text
 	case reflect.Bool:
 		s.form = boolean
-	case reflect.Int, reflect.Int32, reflect.Int64, reflect.Float64:
+	case reflect.Int, reflect.Int32, reflect.Int64:
+		s.form, s.bits = number, t.Bits()
+	case reflect.Float64:
 		s.form = number
 	case reflect.Slice:
 		s.form, s.elem = list, shapeOf(t.Elem(), known)

@@ -3,13 +3,14 @@
 //
 // YAML alone cannot say whether `off` is a word or a boolean, so conversion is directed by
 // the Go type that the document describes. Nothing is dropped for being unknown to that
-// type, and no number passes through a float.
+// type, and no integer passes through a float.
 package manifest
 
 import (
 	"bytes"
 	"fmt"
 	"io"
+	"io/fs"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -48,8 +49,13 @@ func errorf(file string, line int, format string, args ...any) error {
 	return &Error{file, line, fmt.Sprintf(format, args...)}
 }
 
-// ReadAll reads a file's bytes, up to MaxFileSize.
+// ReadAll reads a file's bytes, up to MaxFileSize. A file that knows it is larger is not read.
 func ReadAll(file string, r io.Reader) ([]byte, error) {
+	if f, ok := r.(fs.File); ok {
+		if info, err := f.Stat(); err == nil && info.Size() > MaxFileSize {
+			return nil, CheckSize(file, info.Size())
+		}
+	}
 	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", file, err)

@@ -40,21 +40,26 @@ func Names(word string, spellings map[string][]string) []string {
 	return names[:min(len(names), most)]
 }
 
-// distance counts the insertions, deletions and replacements between two strings.
+// distance counts the insertions, deletions, replacements and swaps of neighbours between two strings.
 func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
+	rows := make([]int, 3*(len(b)+1))
+	older, last, row := rows[:len(b)+1], rows[len(b)+1:2*len(b)+2], rows[2*len(b)+2:]
+	for j := range last {
+		last[j] = j
 	}
 	for i := range len(a) {
-		diagonal := row[0]
 		row[0] = i + 1
 		for j := range len(b) {
+			diagonal := last[j]
 			if a[i] != b[j] {
 				diagonal++
 			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				diagonal = min(diagonal, older[j-1]+1)
+			}
+			row[j+1] = min(diagonal, row[j]+1, last[j+1]+1)
 		}
+		older, last, row = last, row, older
 	}
-	return row[len(b)]
+	return last[len(b)]
 }

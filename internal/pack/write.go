@@ -32,15 +32,18 @@ func Write(index Index) ([]byte, error) {
 		return err
 	}
 	index.Format = Format
-	data, err := json.Marshal(index)
-	if err != nil {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false) // so that an outline is read back byte for byte
+	if err := encoder.Encode(index); err != nil {
 		return nil, err
 	}
-	if err := add(IndexName, data); err != nil {
+	if err := add(IndexName, text.Bytes()); err != nil {
 		return nil, err
 	}
 	for _, crd := range index.CRDs {
-		if data, err = crd.JSON(); err != nil {
+		data, err := crd.JSON()
+		if err != nil {
 			return nil, err
 		}
 		if err := add(crdFile(crd.Name), data); err != nil {

@@ -23,7 +23,7 @@ const (
 
 // Listing is what a folder holds. Paths are sorted, and relative to the file system.
 type Listing struct {
-	// Root is the first folder that holds more than one other folder: "." unless the files
+	// Root is the first folder that holds more than a lone folder: "." unless the files
 	// are wrapped, as in a zip of a folder or an embed.FS.
 	Root string
 	// Files are YAML or JSON by their extension. Others are the rest.
@@ -33,17 +33,26 @@ type Listing struct {
 // List walks fsys and follows links. It passes over hidden names, which covers the "..data"
 // folders of a mounted ConfigMap.
 func List(fsys fs.FS) (Listing, error) {
-	l := Listing{Root: "."}
-	err := l.walk(fsys, ".", nil)
-	return l, err
+	w := walker{Listing: Listing{Root: "."}}
+	err := w.walk(fsys, ".", nil)
+	return w.Listing, err
 }
 
-func (l *Listing) walk(fsys fs.FS, dir string, ancestors []fs.FileInfo) error {
+type walker struct {
+	Listing
+	linked []fs.FileInfo // the folders that links have led to
+}
+
+func among(folders []fs.FileInfo, folder fs.FileInfo) bool {
+	return slices.ContainsFunc(folders, func(other fs.FileInfo) bool { return os.SameFile(other, folder) })
+}
+
+func (w *walker) walk(fsys fs.FS, dir string, ancestors []fs.FileInfo) error {
 	info, err := fs.Stat(fsys, dir)
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(ancestors, func(a fs.FileInfo) bool { return os.SameFile(a, info) }) {
+	if among(ancestors, info) {
 		return nil // a link back to a folder that is being read
 	}
 	if len(ancestors) > maxFolderDepth {
@@ -59,24 +68,30 @@ func (l *Listing) walk(fsys fs.FS, dir string, ancestors []fs.FileInfo) error {
 		wanted := slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 		mode := entry.Type()
 		if mode&fs.ModeSymlink != 0 {
-			if target, err := fs.Stat(fsys, name); err == nil {
-				mode = target.Mode()
-			} else if wanted {
+			switch target, err := fs.Stat(fsys, name); {
+			case err != nil && wanted:
 				return fmt.Errorf("%s is a broken link; repair or remove it: %w", name, err)
+			case err != nil:
+			case !target.IsDir():
+				mode = target.Mode()
+			case among(w.linked, target):
+				continue
+			default:
+				mode, w.linked = target.Mode(), append(w.linked, target)
 			}
 		}
 		switch {
 		case mode.IsDir():
-			if dir == l.Root && len(entries) == 1 {
-				l.Root = name
+			if dir == w.Root && len(entries) == 1 {
+				w.Root = name
 			}
-			if err := l.walk(fsys, name, append(ancestors, info)); err != nil {
+			if err := w.walk(fsys, name, append(ancestors, info)); err != nil {
 				return err
 			}
 		case wanted && mode.IsRegular():
-			l.Files = append(l.Files, name)
+			w.Files = append(w.Files, name)
 		default:
-			l.Others = append(l.Others, name)
+			w.Others = append(w.Others, name)
 		}
 	}
 	return nil
@@ -89,11 +104,6 @@ func Read(fsys fs.FS, name, label string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err == nil {
-		if err := manifest.CheckSize(label, info.Size()); err != nil {
-			return nil, err
-		}
-	}
 	return manifest.ReadAll(label, f)
 }
 
@@ -113,6 +123,7 @@ func OpenZip(data []byte) (*zip.Reader, error) {
 	}
 	var total uint64
 	for _, f := range archive.File {
+		f.Name = strings.ReplaceAll(f.Name, `\`, "/") // as PowerShell's Compress-Archive writes them
 		if total += min(f.UncompressedSize64, MaxUnpackedSize+1); total > MaxUnpackedSize {
 			return nil, fmt.Errorf("the zip unpacks to more than %d MiB; put only the CRD files in it", MaxUnpackedSize>>20)
 		}

@@ -4,6 +4,7 @@ package values
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -29,20 +30,51 @@ func Read(file string, data []byte) (Values, error) {
 	return all, nil
 }
 
-// Merge returns base with overlay on top. It shares no map with either.
+// Merge returns base with overlay on top. It shares no map or []any with either.
 func Merge(base, overlay Values) Values {
 	merged := Values{}
 	for _, layer := range []Values{base, overlay} {
 		for _, key := range slices.Sorted(maps.Keys(layer)) {
-			if nested, ok := layer[key].(Values); ok {
+			if nested, ok := asTree(layer[key]); ok {
 				under, _ := merged[key].(Values)
 				merged[key] = Merge(under, nested)
 			} else {
-				merged[key] = layer[key]
+				merged[key] = clone(layer[key])
 			}
 		}
 	}
 	return merged
+}
+
+// asTree accepts any map with string keys: Go callers write map[string]bool, and Helm has a type of its own.
+func asTree(value any) (Values, bool) {
+	if tree, ok := value.(Values); ok {
+		return tree, true
+	}
+	v := reflect.ValueOf(value)
+	if v.Kind() != reflect.Map || v.Type().Key().Kind() != reflect.String {
+		return nil, false
+	}
+	tree := Values{}
+	for key, item := range v.Seq2() {
+		tree[key.String()] = item.Interface()
+	}
+	return tree, true
+}
+
+func clone(value any) any {
+	if tree, ok := asTree(value); ok {
+		return Merge(tree, nil)
+	}
+	list, ok := value.([]any)
+	if !ok {
+		return value
+	}
+	list = slices.Clone(list)
+	for i := range list {
+		list[i] = clone(list[i])
+	}
+	return list
 }
 
 // Setting is one KEY=VALUE of a --set flag.
@@ -66,7 +98,11 @@ func ParseSet(text string) ([]Setting, error) {
 		if len(parts) < 2 || slices.Contains(path, "") {
 			return nil, fmt.Errorf("%q is not KEY=VALUE; write it like sql.enabled=true", item)
 		}
-		settings = append(settings, Setting{path, strings.TrimSpace(strings.Join(parts[1:], "="))})
+		value := strings.TrimSpace(strings.Join(parts[1:], "="))
+		if strings.LastIndex(item, "={") > strings.LastIndex(item, "}") {
+			return nil, fmt.Errorf("%q opens a list; close it with }", item)
+		}
+		settings = append(settings, Setting{path, value})
 	}
 	return settings, nil
 }
@@ -74,16 +110,16 @@ func ParseSet(text string) ([]Setting, error) {
 // splitUnescaped splits at each separator that is not escaped, nor inside a {list}.
 func splitUnescaped(text string, separator byte) []string {
 	var parts []string
-	start, depth := 0, 0
+	start, inList := 0, false
 	for i := 0; i < len(text); i++ {
 		switch c := text[i]; {
 		case c == '\\':
 			i++
-		case c == '{':
-			depth++
+		case c == '{' && i > 0 && text[i-1] == '=':
+			inList = true
 		case c == '}':
-			depth--
-		case c == separator && depth <= 0:
+			inList = false
+		case c == separator && !inList:
 			parts, start = append(parts, text[start:i]), i+1
 		}
 	}
@@ -130,7 +166,7 @@ func Evaluate(condition string, values Values) (result *bool, passed []string) {
 	for _, path := range paths {
 		tree := values
 		for _, key := range path[:len(path)-1] {
-			tree, _ = tree[key].(Values)
+			tree, _ = asTree(tree[key])
 		}
 		switch value := tree[path[len(path)-1]].(type) {
 		case bool:
@@ -141,4 +177,20 @@ func Evaluate(condition string, values Values) (result *bool, passed []string) {
 		}
 	}
 	return nil, passed
+}
+
+// Misplaced returns the first path of a condition that values seem to set, but do not: with a
+// dotted key, as in `sql.enabled: true`, or with a boolean part of the way, as in `sql: true`.
+func Misplaced(condition string, values Values) []string {
+	paths, _ := ConditionPaths(condition) // a faulty one was refused with its catalog
+	for _, path := range paths {
+		tree := values
+		for i, key := range path[:len(path)-1] {
+			if _, early := tree[key].(bool); early || tree[strings.Join(path[i:], ".")] != nil {
+				return path
+			}
+			tree, _ = asTree(tree[key])
+		}
+	}
+	return nil
 }

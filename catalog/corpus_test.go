@@ -1,0 +1,98 @@
+package catalog_test
+
+import (
+	"archive/zip"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/internal/corpus"
+)
+
+func loadSet(t testing.TB, name string) *catalog.Catalog {
+	t.Helper()
+	cat, err := catalog.LoadPath(corpus.Path(t, name+".zip"))
+	check(t, err)
+	return cat
+}
+
+func TestRealSetsLoadAsTheyAreAndPackFaithfully(t *testing.T) {
+	for _, tc := range []struct {
+		set                      string
+		crds, apiGroups, skipped int
+		// Lint reads every schema again, which takes long on the largest sets.
+		noLint bool
+	}{
+		{set: "kcc", crds: 613, apiGroups: 164},
+		{set: "aws", crds: 1032, apiGroups: 177, noLint: true},
+		{set: "aso", crds: 294, apiGroups: 47, noLint: true},
+		{set: "istio", crds: 15, apiGroups: 4},
+		{set: "gateway-api-standard", crds: 10, apiGroups: 1, skipped: 2},
+		{set: "gateway-api-experimental", crds: 13, apiGroups: 2, skipped: 2},
+		{set: "gateway-api-standard-v1.0.0", crds: 4, apiGroups: 1},
+		{set: "cert-manager", crds: 6, apiGroups: 2},
+		{set: "prometheus-operator", crds: 10, apiGroups: 1},
+		{set: "prometheus-operator-v0.76.0", crds: 10, apiGroups: 1},
+		{set: "olm-v0", crds: 8, apiGroups: 1},
+		{set: "olm-v1-operator", crds: 1, apiGroups: 1},
+	} {
+		t.Run(tc.set, func(t *testing.T) {
+			t.Parallel()
+			source := loadSet(t, tc.set)
+			equal(t, "CRDs", tc.crds, len(source.Names()))
+			equal(t, "API groups", tc.apiGroups, len(source.Groups()))
+			if len(source.Notes()) != tc.skipped {
+				t.Errorf("want %d notes, got %q", tc.skipped, lines(source.Notes()))
+			}
+
+			pack := open(t, packed(t, source))
+			equal(t, "the pack's digests", digests(t, source), digests(t, pack))
+			equal(t, "the pack's closures", closures(t, source), closures(t, pack))
+			fromSource, fromPack := resolve(t, source, include("*")), resolve(t, pack, include("*"))
+			for _, name := range source.Names() {
+				if sent(t, fromSource, name) != sent(t, fromPack, name) {
+					t.Errorf("the pack has another %s", name)
+				}
+			}
+
+			if !tc.noLint {
+				errs := slices.DeleteFunc(source.Lint(), func(f catalog.Finding) bool { return f.Severity != catalog.Error })
+				equal(t, "lint's errors in a set that servers accept", nil, lines(errs))
+			}
+		})
+	}
+}
+
+func TestSQLInstanceBringsItsFiveCRDsWithNoCatalogFile(t *testing.T) {
+	t.Parallel()
+	equal(t, "closure", []string{
+		"computenetworks.compute.cnrm.cloud.google.com",
+		"kmscryptokeys.kms.cnrm.cloud.google.com",
+		"kmskeyrings.kms.cnrm.cloud.google.com",
+		"sqlinstances.sql.cnrm.cloud.google.com",
+		"storagebuckets.storage.cnrm.cloud.google.com",
+	}, resolve(t, loadSet(t, "kcc"), include("SQLInstance")).Names())
+}
+
+func TestBothGenerationsOfOLMClaimTheNameOperators(t *testing.T) {
+	dir := t.TempDir()
+	for _, set := range []string{"olm-v0", "olm-v1-operator"} {
+		archive, err := zip.OpenReader(corpus.Path(t, set+".zip"))
+		check(t, err)
+		check(t, errors.Join(os.CopyFS(filepath.Join(dir, set), archive), archive.Close()))
+	}
+	cat, err := catalog.LoadPath(dir)
+	check(t, err)
+
+	both := []string{"operators.operators.coreos.com", "operators.operators.operatorframework.io"}
+	equal(t, "lint", []string{
+		"warning ambiguous-name: `kubectl get operators` (also operator) is ambiguous; use " + strings.Join(both, " or "),
+	}, lines(cat.Lint()))
+	_, err = cat.Resolve(include("operator"))
+	got, _ := errors.AsType[*catalog.TermError](err)
+	equal(t, "the term's error", &catalog.TermError{Term: "operator", Ambiguous: true, Candidates: both}, got)
+}

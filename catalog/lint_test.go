@@ -1,0 +1,56 @@
+package catalog_test
+
+import (
+	"strings"
+	"testing"
+)
+
+// What Lint calls invalid is put to a real server in internal/crdcheck.
+func TestLintFindsTheSameInASourceAndItsPack(t *testing.T) {
+	sound := crd("net.io", "Network") + crd("core.io", "Project")
+	sized := func(kib int) string { return edit(widget, "Größe 📦", strings.Repeat("x", kib<<10)) }
+	external := "vpcNetworkRef: {type: object, properties: {external: {type: string, description: The `selfLink` field of a `VPCNetwork` resource.}, " +
+		"name: {type: string}, namespace: {type: string}}}"
+	for _, tc := range []struct {
+		name, config, crds string
+		want               []string
+	}{
+		{name: "a sound catalog", config: "groups: [{name: a, crds: net.io}]\ndependencies: [{from: a, requires: core.io}]"},
+		{name: "a collision in an API group", crds: edit(crd("net.io", "Subnet"), "plural:", "shortNames: [network], plural:"), want: []string{
+			"error name-collision: networks.net.io and subnets.net.io claim the same name (network), and the server accepts only the first; rename the others"}},
+		{name: "a kind that is another's list kind", crds: crd("net.io", "NetworkList"), want: []string{
+			"error name-collision: networklists.net.io and networks.net.io claim the same name (NetworkList), and the server accepts only the first; rename the others"}},
+		{name: "a collision across groups is one line", crds: crd("a.io", "Network") + crd("b.io", "Network"), want: []string{
+			"warning ambiguous-name: `kubectl get networks` (also network) is ambiguous; use networks.a.io or networks.b.io or networks.net.io"}},
+		{name: "errors come first", crds: edit(widget, "type: object", "tpye: object"), want: []string{
+			"error invalid: widgets.example.com: the server would refuse it: spec.versions[0].schema.openAPIV3Schema.type: Required value: must not be empty at the root",
+			"warning unknown-field: widgets.example.com: unknown field spec.versions[0].schema.openAPIV3Schema.tpye; " +
+				"it is sent as it is, and a server that does not know it refuses or drops it"}},
+		{name: "large", crds: sized(1200)},
+		{name: "near the size limit", crds: sized(1300), want: []string{
+			"warning size: widgets.example.com: 1300 KiB is near etcd's default limit of 1536 KiB; pack it with --strip-descriptions"}},
+		{name: "above it", crds: sized(1600), want: []string{
+			"error size: widgets.example.com: 1600 KiB is above etcd's default limit of 1536 KiB; pack it with --strip-descriptions"}},
+		{name: "dead groups", config: "groups: [{name: a}, {name: b, crds: example.com}]", crds: edit(widget, "served: true", "served: false"), want: []string{
+			"warning dead-group: group a: it holds no CRD that serves a version; fill it or remove it",
+			"warning dead-group: group b: it holds no CRD that serves a version; fill it or remove it"}},
+		{name: "a stale deprecation", config: "version: 2.0.0\ngroups: [{name: a, crds: net.io, default: true, deprecated: {replacedBy: Projetc, removedIn: 2.0}}]", want: []string{
+			"warning dead-group: group a: it is deprecated and a default, so every user is warned; drop `default`",
+			`warning dead-group: group a: replacedBy: "Projetc" matches nothing in the catalog; did you mean projects.core.io?`,
+			"warning dead-group: group a: it was to be removed in 2.0; remove it, or move that version"}},
+		{name: "dead edges", config: "dependencies: [{from: net.io, requires: net.io}, {from: core.io, ignore: net.io, needs: net.io/v1/Network}]", want: []string{
+			"warning dead-edge: dependency from net.io: it leads to no other CRD; give it a target, or remove it",
+			"warning dead-edge: dependency from core.io: net.io/v1/Network is in this catalog, and `needs` never installs; use `requires`",
+			"warning dead-edge: dependency from core.io: no inferred edge leads to net.io; remove it from `ignore`"}},
+		{name: "a reference with two meanings", crds: crd("a.cloud.io", "VPCNetwork") + crd("b.cloud.io", "VPCNetwork") + crd("c.cloud.io", "Disk", external), want: []string{
+			"warning ambiguous-name: `kubectl get vpcnetworks` (also vpcnetwork) is ambiguous; use vpcnetworks.a.cloud.io or vpcnetworks.b.cloud.io",
+			"info ambiguous-reference: disks.c.cloud.io: spec.vpcNetworkRef could refer to vpcnetworks.a.cloud.io, vpcnetworks.b.cloud.io, " +
+				"so it gives no edge; declare the right one under dependencies"}},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			source := load(t, files{"catalog.yaml": tc.config, "a.yaml": tc.crds + sound})
+			equal(t, "source", tc.want, lines(source.Lint()))
+			equal(t, "pack", tc.want, lines(open(t, packed(t, source)).Lint()))
+		})
+	}
+}
