@@ -2,7 +2,8 @@
 // process, on loopback.
 //
 // It serves CRDs, their objects and discovery. It has no core API, admission or RBAC, and
-// lets in anyone who can reach its port. Starting it silences klog for the whole process.
+// lets in anyone who can reach its port. Starting it silences klog, and the API server's etcd
+// client, for the whole process.
 package localcluster
 
 import (
@@ -14,10 +15,8 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.opentelemetry.io/otel/trace/noop"
 	"go.uber.org/zap"
@@ -31,14 +30,10 @@ import (
 	"k8s.io/apiserver/pkg/util/webhook"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	"k8s.io/kube-openapi/pkg/common"
 )
 
 const startTimeout = time.Minute
-
-// klog is global, and setting it while another server logs is a data race.
-var silence = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
 
 // Cluster is a running server.
 type Cluster struct {

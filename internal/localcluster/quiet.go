@@ -1,0 +1,23 @@
+package localcluster
+
+import (
+	"sync"
+	_ "unsafe" // for go:linkname
+
+	"github.com/go-logr/logr"
+	"go.uber.org/zap"
+	"k8s.io/klog/v2"
+)
+
+// etcdClientLogger is the API server's own variable. Its logger warns on standard error of every
+// etcd call that is cancelled, as some are at a stop, and no option or environment variable
+// reaches it. If a new k8s.io/apiserver renames it, the warnings come back and a test fails.
+//
+//go:linkname etcdClientLogger k8s.io/apiserver/pkg/storage/storagebackend/factory.etcd3ClientLogger
+var etcdClientLogger *zap.Logger
+
+// Both loggers are global, and setting one while another server logs is a data race.
+var silence = sync.OnceFunc(func() {
+	klog.SetLogger(logr.Discard())
+	etcdClientLogger = zap.NewNop()
+})
