@@ -34,8 +34,16 @@ var sample embed.FS
 func main() {
 	path := flag.String("c", "", "a file, folder or zip of CRDs, or a pack (default: a sample)")
 	flag.Parse()
+	set, err := resolve(*path, flag.Args())
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(2)
+	}
+	for _, note := range set.Notes() {
+		fmt.Fprintln(os.Stderr, "warning:", note)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, os.Stdout, *path, flag.Args())
+	err = install(ctx, os.Stdout, set)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
@@ -43,7 +51,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, out io.Writer, path string, terms []string) error {
+func resolve(path string, terms []string) (*catalog.Set, error) {
 	cat, err := catalog.Load(sample)
 	if path != "" {
 		cat, err = catalog.LoadPath(path, catalog.WithName("quickstart"))
@@ -51,16 +59,16 @@ func run(ctx context.Context, out io.Writer, path string, terms []string) error 
 		terms = []string{"sql"}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	set, err := cat.Resolve(catalog.Selection{Include: terms})
-	if err != nil {
-		return err
+	if err == nil && len(set.Names()) == 0 {
+		return nil, fmt.Errorf("nothing is selected; name what to install after the path, such as %s", cat.Names()[0])
 	}
-	if len(set.Names()) == 0 {
-		return fmt.Errorf("nothing is selected; name what to install after the path, such as %s", cat.Names()[0])
-	}
+	return set, err
+}
 
+func install(ctx context.Context, out io.Writer, set *catalog.Set) error {
 	cluster, err := localcluster.Start(ctx)
 	if err != nil {
 		return err
@@ -71,10 +79,11 @@ func run(ctx context.Context, out io.Writer, path string, terms []string) error 
 		return err
 	}
 
+	cat := set.Catalog()
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "Selected %s: installed %d of %d CRDs on a local API server.\n\nCame in:\n",
-		cmp.Or(strings.Join(terms, ", "), "the defaults"), report.Count(crdset.Create), len(cat.Names()))
+		cmp.Or(strings.Join(set.Selection().Include, ", "), "the defaults"), report.Count(crdset.Create), len(cat.Names()))
 	for _, name := range set.Graph().Order() {
 		fmt.Fprintf(table, "  %s\t%s\n", name, set.Reason(name))
 	}
