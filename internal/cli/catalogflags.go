@@ -12,14 +12,15 @@ import (
 
 // catalogFlags say which catalog to read.
 type catalogFlags struct {
-	path, name, version string
+	path          singlePath
+	name, version string
 	// quiet leaves the catalog's notes to the command.
 	quiet bool
 }
 
 func addCatalogFlags(cmd *cobra.Command) *catalogFlags {
 	f := &catalogFlags{}
-	cmd.Flags().StringVarP(&f.path, "catalog", "c", "", "`PATH` of a file, folder or zip of CRDs, or of a pack")
+	cmd.Flags().VarP(&f.path, "catalog", "c", "`PATH` of a file, folder or zip of CRDs, or of a pack")
 	cmd.Flags().StringVar(&f.name, "name", "", "the catalog's `NAME`, which owns what it installs (default: catalog.yaml's)")
 	cmd.Flags().StringVar(&f.version, "catalog-version", "", "the catalog's semantic `VERSION` (default: catalog.yaml's)")
 	return f
@@ -29,7 +30,7 @@ func (f *catalogFlags) load(cmd *cobra.Command) (*catalog.Catalog, error) {
 	if f.path == "" {
 		return nil, badInput(errors.New("no catalog; give -c with a file, folder or zip of CRDs, or a pack"))
 	}
-	cat, err := catalog.LoadPath(f.path, catalog.WithName(f.name), catalog.WithVersion(f.version))
+	cat, err := catalog.LoadPath(string(f.path), catalog.WithName(f.name), catalog.WithVersion(f.version))
 	if err == nil && !f.quiet {
 		printCatalogFindings(cmd.ErrOrStderr(), cat.Notes(), 3, "`crdset lint --all` lists them")
 	}
@@ -38,7 +39,7 @@ func (f *catalogFlags) load(cmd *cobra.Command) (*catalog.Catalog, error) {
 
 // completeTerms offers the groups, kinds and CRD names of the catalog that -c names.
 func (f *catalogFlags) completeTerms(_ *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-	cat, err := catalog.LoadPath(f.path)
+	cat, err := catalog.LoadPath(string(f.path))
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}

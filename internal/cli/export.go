@@ -11,7 +11,7 @@ func newExport() *cobra.Command {
 		Use:     "export",
 		Short:   "Print the selection that reproduces what the cluster has of the catalog",
 		Example: "  crdset export -c config/crd > selection.yaml",
-		Args:    cobra.NoArgs,
+		Args:    wholeCatalog(),
 	}
 	source, cluster := addCatalogFlags(cmd), addClusterFlags(cmd)
 	cmd.RunE = runs(func(cmd *cobra.Command, _ []string) error {
@@ -23,7 +23,7 @@ func newExport() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		selection, findings, err := crdset.Export(cmd.Context(), config, cat)
+		selection, findings, err := crdset.Export(cmd.Context(), config, cat, crdset.WithTimeout(cluster.timeout))
 		if err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,11 +35,13 @@ checks the names of the selection, or with no selection all, against what the cl
 			if err != nil {
 				return err
 			}
-			more, err := crdset.Lint(cmd.Context(), config, set)
+			more, err := crdset.Lint(cmd.Context(), config, set, crdset.WithTimeout(cluster.timeout))
 			if err != nil {
 				return err
 			}
 			findings = append(findings, more...)
+		} else if cluster.kubeconfig != "" || cluster.context != "" {
+			printf(cmd.ErrOrStderr(), "warning: no cluster is checked without --cluster\n")
 		}
 		findings = append(findings, set.Catalog().Lint()...)
 		return printLint(cmd.OutOrStdout(), findings, len(set.Catalog().Names()), format.value, *all)
@@ -69,24 +70,4 @@ func printLint(w io.Writer, findings []catalog.Finding, crds int, format string,
 		return fmt.Errorf("the catalog has %s", count(counts[catalog.Error], "error"))
 	}
 	return nil
-}
-
-// printCatalogFindings prints every error, and the first few other findings of each rule.
-func printCatalogFindings(w io.Writer, findings []catalog.Finding, most int, hint string) {
-	type kind struct {
-		severity catalog.Severity
-		rule     string
-	}
-	total, seen := map[kind]int{}, map[kind]int{}
-	for _, f := range findings {
-		total[kind{f.Severity, f.Rule}]++
-	}
-	for _, f := range findings {
-		k := kind{f.Severity, f.Rule}
-		if seen[k]++; seen[k] <= most || f.Severity == catalog.Error {
-			printf(w, "%s: %s\n", string(f.Severity), f)
-		} else if seen[k] == total[k] {
-			printf(w, "%s: %s\n", string(f.Severity), strings.TrimSuffix(fmt.Sprintf("%d more of the kind %s; %s", total[k]-most, f.Rule, hint), "; "))
-		}
-	}
 }

@@ -46,7 +46,7 @@ func renderOptions(cmd *cobra.Command) []render.Option {
 }
 
 func newRenderFile(format, short string, write func(*catalog.Set, ...render.Option) ([]byte, error)) *cobra.Command {
-	cmd := &cobra.Command{Use: format + " [TERM...]", Short: short}
+	cmd := &cobra.Command{Use: format + " [TERM...]", Short: short, Example: "  crdset render " + format + " -c config/crd sql | kubectl apply --server-side -f -"}
 	flags := addSelectionFlags(cmd)
 	out := cmd.Flags().String("out", "-", "write to `FILE`, or - for standard output")
 	cmd.RunE = runs(func(cmd *cobra.Command, terms []string) error {
@@ -65,7 +65,7 @@ func newRenderFile(format, short string, write func(*catalog.Set, ...render.Opti
 		}
 		if *out == "-" {
 			_, err = cmd.OutOrStdout().Write(data)
-		} else if err = outdir.WriteFile(*out, data); err == nil {
+		} else if err = outdir.WriteFile(*out, data, "a file that crdset rendered", outdir.HasHeader); err == nil {
 			printf(cmd.OutOrStdout(), "wrote %s, for %s\n", *out, count(len(set.Names()), "CRD"))
 		}
 		return err
@@ -74,7 +74,7 @@ func newRenderFile(format, short string, write func(*catalog.Set, ...render.Opti
 }
 
 func newRenderFolder(format, short string, write func(*catalog.Set, string, ...render.Option) error) *cobra.Command {
-	cmd := &cobra.Command{Use: format + " [TERM...] --out FOLDER", Short: short}
+	cmd := &cobra.Command{Use: format + " [TERM...] --out FOLDER", Short: short, Example: "  crdset render " + format + " -c config/crd sql --out crds"}
 	flags := addSelectionFlags(cmd)
 	out := cmd.Flags().String("out", "", "the `FOLDER` to write; files that crdset did not write there are left alone")
 	cmd.RunE = runs(func(cmd *cobra.Command, terms []string) error {

@@ -4,17 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/crdset/go-crdset/catalog"
-	"github.com/crdset/go-crdset/internal/manifest"
-	"github.com/crdset/go-crdset/internal/source"
 	"github.com/crdset/go-crdset/internal/values"
 )
 
@@ -26,6 +21,11 @@ type selectionFlags struct {
 	noDefaults, noRecommends                      bool
 	// allIfEmpty takes no selection to mean the whole catalog. Only commands that change nothing do.
 	allIfEmpty bool
+	// mayBeEmpty is for a command that has work to do with nothing selected.
+	mayBeEmpty bool
+	// refuseBlank is for a command that deletes what is not selected. A blank term or file is
+	// likelier an unset variable or a failed pipe than a wish for the defaults.
+	refuseBlank bool
 }
 
 func addSelectionFlags(cmd *cobra.Command) *selectionFlags {
@@ -46,21 +46,6 @@ func addSelectionFlags(cmd *cobra.Command) *selectionFlags {
 	return f
 }
 
-// singlePath is a flag that refuses a second value, which would silently replace the first.
-type singlePath string
-
-func (p *singlePath) String() string { return string(*p) }
-
-func (p *singlePath) Type() string { return "FILE" }
-
-func (p *singlePath) Set(value string) error {
-	if *p != "" || value == "" {
-		return errors.New("give one file")
-	}
-	*p = singlePath(value)
-	return nil
-}
-
 // resolve loads the catalog and resolves the selection. It prints their warnings.
 func (f *selectionFlags) resolve(cmd *cobra.Command, terms []string) (*catalog.Set, error) {
 	selection, err := f.selection(cmd, terms)
@@ -75,8 +60,25 @@ func (f *selectionFlags) resolve(cmd *cobra.Command, terms []string) (*catalog.S
 	if err != nil {
 		return nil, badInput(err)
 	}
-	printCatalogFindings(cmd.ErrOrStderr(), append(set.Notes(), f.unusedSets(cat)...), 10, "")
+	notes := slices.DeleteFunc(set.Notes(), func(note catalog.Finding) bool {
+		return f.meansAll(terms) && note.Rule == "deprecated" || f.mayBeEmpty && note.Rule == "empty-selection"
+	})
+	printCatalogFindings(cmd.ErrOrStderr(), append(notes, f.unusedSets(cat)...), 10, "")
 	return set, nil
+}
+
+// meansAll reports whether the whole catalog stands in for a selection that was not given.
+func (f *selectionFlags) meansAll(terms []string) bool {
+	return f.allIfEmpty && f.file == "" && len(slices.Concat(terms, f.include, f.valueFiles, f.sets, f.manifests)) == 0
+}
+
+// read is readInput for a part of the selection.
+func (f *selectionFlags) read(cmd *cobra.Command, path string) (name string, data []byte, err error) {
+	name, data, err = readInput(cmd, path)
+	if err == nil && f.refuseBlank && len(bytes.TrimSpace(data)) == 0 {
+		err = fmt.Errorf("%s is empty; fill it, or leave it out to keep only the defaults", name)
+	}
+	return name, data, err
 }
 
 func (f *selectionFlags) selection(cmd *cobra.Command, terms []string) (s catalog.Selection, err error) {
@@ -84,8 +86,11 @@ func (f *selectionFlags) selection(cmd *cobra.Command, terms []string) (s catalo
 	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
 		return s, errors.New("standard input can be read only once; give a file for the others")
 	}
+	if f.refuseBlank && slices.ContainsFunc(slices.Concat(terms, f.include, f.sets), func(text string) bool { return strings.Trim(text, " \t\r\n,;") == "" }) {
+		return s, errors.New("an argument is empty; name what stays, or leave it out to keep only the defaults")
+	}
 	if f.file != "" {
-		name, data, err := readInput(cmd, string(f.file))
+		name, data, err := f.read(cmd, string(f.file))
 		if err != nil {
 			return s, err
 		}
@@ -95,7 +100,7 @@ func (f *selectionFlags) selection(cmd *cobra.Command, terms []string) (s catalo
 	}
 	s.Include, s.Exclude = slices.Concat(s.Include, terms, f.include), append(s.Exclude, f.exclude...)
 	s.NoDefaults, s.NoRecommends = s.NoDefaults || f.noDefaults, s.NoRecommends || f.noRecommends
-	if f.allIfEmpty && f.file == "" && len(s.Include)+len(f.valueFiles)+len(f.sets)+len(f.manifests) == 0 {
+	if f.meansAll(terms) {
 		s.Include = []string{"*"}
 	}
 	if s.Values, err = f.values(cmd, s.Values); err != nil {
@@ -117,7 +122,7 @@ func (f *selectionFlags) selection(cmd *cobra.Command, terms []string) (s catalo
 
 func (f *selectionFlags) values(cmd *cobra.Command, all values.Values) (values.Values, error) {
 	for _, path := range f.valueFiles {
-		name, data, err := readInput(cmd, path)
+		name, data, err := f.read(cmd, path)
 		if err != nil {
 			return nil, err
 		}
@@ -147,49 +152,4 @@ func (f *selectionFlags) unusedSets(cat *catalog.Catalog) (findings []catalog.Fi
 		}
 	}
 	return findings
-}
-
-// readInput reads a file, or standard input for "-", and returns a name for messages.
-func readInput(cmd *cobra.Command, path string) (name string, data []byte, err error) {
-	name, r := "standard input", cmd.InOrStdin()
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return "", nil, err
-		}
-		defer file.Close()
-		name, r = path, file
-	}
-	data, err = manifest.ReadAll(name, r)
-	return name, data, err
-}
-
-// kindsAt returns the kinds of the objects in a file, a folder or standard input.
-func kindsAt(cmd *cobra.Command, path string) (kinds []schema.GroupVersionKind, err error) {
-	paths := []string{path}
-	if info, err := os.Stat(path); err == nil && info.IsDir() && path != "-" {
-		listing, err := source.List(os.DirFS(path))
-		if err != nil {
-			return nil, err
-		}
-		paths = nil
-		for _, name := range listing.Files {
-			paths = append(paths, filepath.Join(path, name))
-		}
-	}
-	for _, path := range paths {
-		name, data, err := readInput(cmd, path)
-		if err != nil {
-			return nil, err
-		}
-		for doc, err := range manifest.Objects(name, data) {
-			if err != nil {
-				return nil, err
-			}
-			if doc.Kind != "" && doc.APIVersion != "" {
-				kinds = append(kinds, schema.FromAPIVersionAndKind(doc.APIVersion, doc.Kind))
-			}
-		}
-	}
-	return kinds, nil
 }

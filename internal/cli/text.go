@@ -4,16 +4,13 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
-
-	"github.com/spf13/cobra"
-
-	"github.com/crdset/go-crdset/internal/manifest"
 )
+
+func movesTerminal(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
 
 // plain makes text from a file or a server safe on one line of a terminal.
 func plain(text string) string {
@@ -22,7 +19,7 @@ func plain(text string) string {
 		switch {
 		case r == '\n' || r == '\t':
 			b.WriteByte(' ')
-		case unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r):
+		case movesTerminal(r):
 			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		default:
 			b.WriteRune(r)
@@ -62,9 +59,19 @@ func printTable(w io.Writer, rows [][]string) {
 
 func printJSON[T any](w io.Writer, value T) error {
 	data, err := json.MarshalIndent(value, "", "  ")
-	if err == nil {
-		_, err = w.Write(append(manifest.SafeJSON(data), '\n'))
+	if err != nil {
+		return err
 	}
+	// JSON escapes only the control characters below a space. The others can stand only in a string.
+	var b strings.Builder
+	for _, r := range string(data) {
+		if r > ' ' && movesTerminal(r) {
+			fmt.Fprintf(&b, `\u%04x`, r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	_, err = io.WriteString(w, b.String()+"\n")
 	return err
 }
 
@@ -73,30 +80,4 @@ func count(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprintf("%d %s", n, noun)
-}
-
-// format is the value of -o.
-type format struct {
-	value   string
-	choices []string
-}
-
-// addFormat adds -o. The first choice is the default.
-func addFormat(cmd *cobra.Command, choices ...string) *format {
-	f := &format{choices[0], choices}
-	cmd.Flags().VarP(f, "output", "o", "output format: "+strings.Join(choices, ", "))
-	_ = cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return f
-}
-
-func (f *format) String() string { return f.value }
-
-func (f *format) Type() string { return "FORMAT" }
-
-func (f *format) Set(value string) error {
-	if !slices.Contains(f.choices, value) {
-		return fmt.Errorf("use one of %s", strings.Join(f.choices, ", "))
-	}
-	f.value = value
-	return nil
 }

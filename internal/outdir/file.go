@@ -9,9 +9,12 @@ import (
 // Header is the first line of a generated YAML file.
 const Header = "# Written by crdset render. To change this file, render again.\n"
 
-// WriteFile writes one file in one step. It replaces only a file that is empty or starts with
-// [Header], and otherwise returns [ErrForeign].
-func WriteFile(path string, data []byte) error {
+// HasHeader reports whether a file starts with [Header], whatever its line ends have become.
+func HasHeader(data []byte) bool { return bytes.HasPrefix(data, []byte(strings.TrimSpace(Header))) }
+
+// WriteFile writes one file in one step. It replaces only a file that is empty or that ours
+// recognises. Otherwise it returns [ErrForeign], and says that the file is not what, such as "a pack".
+func WriteFile(path string, data []byte, what string, ours func([]byte) bool) error {
 	// The user named this very path, so a link is theirs to follow.
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
@@ -26,8 +29,8 @@ func WriteFile(path string, data []byte) error {
 	if err != nil {
 		return err
 	}
-	if len(old) > 0 && !bytes.HasPrefix(old, []byte(strings.TrimSpace(Header))) {
-		return f.obstacle(name, "was not written by crdset; delete it, or write to another file")
+	if len(old) > 0 && !ours(old) {
+		return f.obstacle(name, "is not "+what+"; delete it, or write to another file")
 	}
 	return f.replace(name, data)
 }

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/crdset/go-crdset/crdset"
+)
+
+// ask shows what would be deleted, and reports whether the user agrees.
+func ask(ctx context.Context, cmd *cobra.Command, plan *crdset.Report) bool {
+	stderr := cmd.ErrOrStderr()
+	printResults(stderr, plan, true)
+	printFindings(stderr, plan, crdset.Warning)
+	printf(stderr, "Delete %s? [y/N] ", count(plan.Count(crdset.Delete), "CRD"))
+	answer := make(chan string, 1)
+	go func() { // a read cannot be interrupted
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+		answer <- line
+	}()
+	select {
+	case line := <-answer:
+		if !strings.HasSuffix(line, "\n") || !isTerminal(cmd.InOrStdin()) { // nothing has ended the question's line
+			printf(stderr, "\n")
+		}
+		if line == "" {
+			printf(stderr, "No answer came; in a script, give --yes.\n")
+		}
+		word := strings.ToLower(strings.TrimSpace(line))
+		return word == "y" || word == "yes"
+	case <-ctx.Done():
+		printf(stderr, "\n")
+		return false
+	}
+}
+
+func isTerminal(r io.Reader) bool {
+	file, ok := r.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

@@ -1,0 +1,23 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/crdset/go-crdset/crdset"
+)
+
+func newMigrate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "migrate [TERM...]",
+		Short:   "Rewrite objects in the storage version, then trim storedVersions",
+		Long:    "Migrate covers every CRD that the catalog installed. It can be interrupted and run again.",
+		Example: "  crdset migrate -c config/crd",
+	}
+	selection := addSelectionFlags(cmd)
+	selection.mayBeEmpty = true
+	flags := operate(cmd, selection, crdset.Migrate)
+	flags.addSwitch(cmd, "dry-run", crdset.WithDryRun(), "only show what would be migrated")
+	flags.addSwitch(cmd, "adopt", crdset.WithAdopt(), "also migrate the selection's CRDs that someone else installed")
+	flags.addSwitch(cmd, "allow-data-loss", crdset.WithAllowDataLoss(), "go ahead even if the storage version lacks fields that objects hold")
+	return cmd
+}

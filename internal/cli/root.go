@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+)
+
+func newRoot(stdout io.Writer) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "crdset",
+		Short: "Install the CRDs that you need from a catalog, and no others",
+		Long: `crdset resolves a selection of a catalog's CRDs to its dependencies, and installs only those.
+
+A catalog is a file, folder or zip of CRDs, or a pack. A TERM is a group (sql), an API group
+(sql.example.com), group/Kind, a CRD's name, or a kind, plural or short name. Quote globs: '*'.
+
+Exit codes: 0 success, 1 failure or refusal, 2 bad usage or input.`,
+		Example: `  crdset list -c config/crd
+  crdset resolve -c config/crd sql
+  crdset install -c config/crd sql`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Cobra's suggestions take four lines, so explain words them.
+		DisableSuggestions:         true,
+		SuggestionsMinimumDistance: 2,
+	}
+	root.SetOut(stdout)                                           // before the completion commands are made, which keep it
+	root.Flags().Bool("version", false, "print crdset's version") // cobra's would also claim -v
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Without a cluster:", []*cobra.Command{newList(), newResolve(), newWhy(), newGraph(), newLint(), newPack(), newRender()}},
+		{"On a cluster:", []*cobra.Command{newPlan(), newInstall(), newVerify(), newWait(), newExport(), newMigrate(), newRemove(), newPrune()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	addHelpAndCompletion(root)
+	keepFlagOrder(root)
+	return root
+}
+
+// addHelpAndCompletion adds cobra's own commands, which would answer a mistake with success.
+func addHelpAndCompletion(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				_, _, err := root.Find(args)
+				return err
+			}
+		case "completion":
+			cmd.Args, cmd.Example = cobra.ArbitraryArgs, "  source <(crdset completion bash)"
+			cmd.RunE = func(*cobra.Command, []string) error {
+				return errors.New("completion needs a shell as its argument: bash, zsh, fish or powershell")
+			}
+		}
+	}
+}
+
+// keepFlagOrder has help list related flags together, as they were added.
+func keepFlagOrder(cmd *cobra.Command) {
+	cmd.Flags().SortFlags = false
+	for _, child := range cmd.Commands() {
+		keepFlagOrder(child)
+	}
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append([]*debug.Module{&info.Main}, info.Deps...) {
+			if module.Path == "github.com/crdset/go-crdset" && module.Version != "" {
+				return module.Version
+			}
+		}
+	}
+	return "(devel)"
+}
