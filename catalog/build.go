@@ -20,7 +20,7 @@ type builder struct {
 	matcher
 	file    string // catalog.yaml, for messages
 	out     pack.Index
-	ignored map[pack.Reference]bool
+	ignored map[[2]string]bool // From and To
 }
 
 func build(origin string, cfg config, files []parsedFile, o options) (*Catalog, error) {
@@ -29,7 +29,7 @@ func build(origin string, cfg config, files []parsedFile, o options) (*Catalog, 
 		return nil, err
 	}
 	cfg.add(o)
-	b := builder{file: cfg.file, ignored: map[pack.Reference]bool{}}
+	b := builder{file: cfg.file, ignored: map[[2]string]bool{}}
 	for _, crd := range crds {
 		b.out.CRDs = append(b.out.CRDs, crd.Definition)
 	}
@@ -45,7 +45,7 @@ func build(origin string, cfg config, files []parsedFile, o options) (*Catalog, 
 	if err := b.err(); err != nil {
 		return nil, err
 	}
-	b.out.References = slices.DeleteFunc(b.out.References, func(r pack.Reference) bool { return b.ignored[r] })
+	b.out.References = slices.DeleteFunc(b.out.References, func(r pack.Reference) bool { return b.ignored[[2]string{r.From, r.To}] })
 	return assemble(b.out, append(notes, b.warnings...))
 }
 
@@ -75,7 +75,11 @@ func (b *builder) infer(crds []parsedCRD) {
 	}
 	edges, ambiguous := refs.Link(scanned)
 	for _, e := range edges {
-		b.out.References = append(b.out.References, pack.Reference(e))
+		if n := len(b.out.References); n == 0 || b.out.References[n-1].From != e.From || b.out.References[n-1].To != e.To {
+			b.out.References = append(b.out.References, pack.Reference{From: e.From, To: e.To})
+		}
+		last := &b.out.References[len(b.out.References)-1]
+		last.Fields = append(last.Fields, pack.Field{Path: e.Path, Name: strings.TrimPrefix(e.NamePath, e.Path+".")})
 	}
 	for _, a := range ambiguous {
 		b.remember(Finding{Info, ruleAmbiguousReference, a.From, fmt.Sprintf(
@@ -119,8 +123,8 @@ func (b *builder) ignore(from, to []string) (found bool) {
 	for _, name := range from {
 		first, _ := slices.BinarySearchFunc(b.out.References, name, func(r pack.Reference, name string) int { return strings.Compare(r.From, name) })
 		for i := first; i < len(b.out.References) && b.out.References[i].From == name; i++ {
-			if has(to, b.out.References[i].To) {
-				b.ignored[b.out.References[i]], found = true, true
+			if target := b.out.References[i].To; has(to, target) {
+				b.ignored[[2]string{name, target}], found = true, true
 			}
 		}
 	}

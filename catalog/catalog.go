@@ -18,6 +18,7 @@
 package catalog
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -38,7 +39,7 @@ type Catalog struct {
 	terms      *terms.Index
 	graph      *graph.Graph
 	needs      map[string][]schema.GroupVersionKind
-	references map[string][]Reference
+	references map[string][]pack.Reference
 	notes      []Finding
 }
 
@@ -114,7 +115,7 @@ type Dependency struct {
 func assemble(index pack.Index, notes []Finding) (*Catalog, error) {
 	c := &Catalog{
 		index: index, terms: terms.NewIndex(index.CRDs), notes: notes,
-		needs: map[string][]schema.GroupVersionKind{}, references: map[string][]Reference{},
+		needs: map[string][]schema.GroupVersionKind{}, references: map[string][]pack.Reference{},
 	}
 	for _, g := range index.Groups {
 		c.terms.Declare(g.Name, g.Aliases, g.CRDs)
@@ -137,8 +138,12 @@ func assemble(index pack.Index, notes []Finding) (*Catalog, error) {
 		}
 	}
 	for _, r := range index.References {
-		c.references[r.From] = append(c.references[r.From], Reference{r.To, r.Path, r.NamePath})
-		edges = append(edges, graph.Dependency{From: []string{r.From}, To: []string{r.To}, Strength: graph.Recommends, Note: r.Path})
+		if len(r.Fields) == 0 {
+			return nil, fmt.Errorf("a reference from %s has no field", r.From)
+		}
+		c.references[r.From] = append(c.references[r.From], r)
+		shortest := slices.MinFunc(r.Fields, func(a, b pack.Field) int { return len(a.Path) - len(b.Path) })
+		edges = append(edges, graph.Dependency{From: []string{r.From}, To: []string{r.To}, Strength: graph.Recommends, Note: shortest.Path})
 	}
 	names := make([]string, len(index.CRDs))
 	for i, crd := range index.CRDs {
@@ -172,7 +177,16 @@ func (c *Catalog) CRD(name string) (CRD, bool) {
 	}
 	crd := CRD{
 		Name: d.Name, Group: d.Group, Names: *d.Names.DeepCopy(), Scope: apiextensionsv1.ResourceScope(d.Scope),
-		Needs: slices.Clone(c.needs[name]), References: slices.Clone(c.references[name]),
+		Needs: slices.Clone(c.needs[name]),
+	}
+	for _, r := range c.references[name] {
+		for _, field := range r.Fields {
+			reference := Reference{To: r.To, Path: field.Path}
+			if field.Name != "" {
+				reference.NamePath = field.Path + "." + field.Name
+			}
+			crd.References = append(crd.References, reference)
+		}
 	}
 	for _, v := range d.Versions {
 		crd.Versions = append(crd.Versions, Version{v.Name, v.Served, v.Storage, v.Deprecated})

@@ -30,6 +30,7 @@ func TestASchemaIsSentAsItsFileSays(t *testing.T) {
 		{"keys that our Go types lack", "x-future: {big: 9007199254740993, list: [a, null]}", `{"x-future":{"big":9007199254740993,"list":["a",null]}}`},
 		{"markers in a description", "description: |\n  a\n  ---\n  ...\n  b", `{"description":"a\n---\n...\nb\n"}`},
 		{"braces in a description", "description: |-\n  {{ .Values.name }}\n  x: {{- end }}", `{"description":"{{ .Values.name }}\nx: {{- end }}"}`},
+		{"a no-break space in a description", "description: Note:\u00a0a", "{\"description\":\"Note:\u00a0a\"}"},
 		{"a 1 MB description", "description: " + long, `{"description":"` + long + `"}`},
 		{"characters that the server's YAML parser would alter", `description: "\x85\u2028\x7f\t<&>"`, `{"description":"\u0085\u2028\u007f\u0009<&>"}`},
 		{"anchors and merges", "properties: {a: &a {type: string, format: byte}, b: {<<: *a, format: date}}",

@@ -154,7 +154,10 @@ func TestOtherFilesAreSkippedAndReported(t *testing.T) {
 	}
 }
 
-const template = "this is an unrendered Helm template; render it with `helm template` and use the output"
+const (
+	template = "this is an unrendered Helm template; render it with `helm template` and use the output"
+	noBreak  = "replace the no-break spaces, which come with text copied from a web page, by plain ones"
+)
 
 func TestAFaultyCRDFileIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 	for _, tc := range []struct{ name, text, want string }{
@@ -186,6 +189,11 @@ func TestAFaultyCRDFileIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 			"a.yaml:4: this CRD has no spec.group or spec.names; if it is a kustomize patch, use the output of `kustomize build`, or only the folder of whole CRDs"},
 		{"Latin-1", edit(widget, "Größe 📦", "Gr\xf6\xdfe"), "a.yaml:17: the text is not UTF-8 or UTF-16; save the file as UTF-8"},
 		{"a tab", edit(widget, "  group", "\tgroup"), "a.yaml:6: not valid YAML or JSON: found character that cannot start any token; indent with spaces, not tabs"},
+		{"a Markdown fence", "```yaml\n" + widget + "```\n",
+			"a.yaml:1: not valid YAML or JSON: found character that cannot start any token; remove the lines of ``` that Markdown puts around code"},
+		{"a no-break space after a key", edit(widget, "group: ", "group:\u00a0"),
+			"a.yaml:6: not valid YAML or JSON: mapping values are not allowed in this context; " + noBreak},
+		{"no-break spaces as indentation", edit(widget, "        type", "\u00a0\u00a0type"), `a.yaml:18: "\u00a0\u00a0type" is read as plain text; ` + noBreak},
 		{"a terminal's colours", edit(widget, "Größe", "\x1b[1mGröße"), "a.yaml:17: not valid YAML or JSON: control characters are not allowed; remove the character U+001B"},
 		{"a star that opens a value", edit(widget, "Größe 📦", "*Required"),
 			`a.yaml:17: not valid YAML or JSON: unknown anchor 'Required' referenced; put quotes around a value that starts with "*" or "&"`},

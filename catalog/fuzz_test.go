@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"errors"
+	"maps"
 	"slices"
 	"testing"
 
@@ -49,21 +50,24 @@ func FuzzCRDFile(f *testing.F) {
 	})
 }
 
-// FuzzPack changes a pack's bytes, and apart from that its index, which the checksum would
+// FuzzPack changes a pack's bytes, or the files of its index, which the checksum would
 // otherwise keep out of reach. A pack is refused as damaged or newer, or else is usable.
 func FuzzPack(f *testing.F) {
 	data := readFile(f, "testdata/frozen/crds.zip")
 	contents := unzipped(f, data)
-	f.Add(data, false)
-	f.Add([]byte(contents[index]), true)
-	f.Fuzz(func(t *testing.T, data []byte, isIndex bool) {
-		if isIndex {
-			contents[index] = string(data)
-			data = contents.zip(t)
+	f.Add(data, uint8(0))
+	f.Add([]byte(contents[index]), uint8(1))
+	f.Add([]byte(contents[outlines]), uint8(2))
+	f.Fuzz(func(t *testing.T, data []byte, part uint8) {
+		file := []string{"", index, outlines}[part%3]
+		if file != "" {
+			changed := maps.Clone(contents)
+			changed[file] = string(data)
+			data = changed.zip(t)
 		}
 		cat, err := catalog.Open(data)
 		if err != nil {
-			if isIndex && !errors.Is(err, catalog.ErrDamagedPack) && !errors.Is(err, catalog.ErrNewerPack) {
+			if file != "" && !errors.Is(err, catalog.ErrDamagedPack) && !errors.Is(err, catalog.ErrNewerPack) {
 				t.Fatalf("got %v, want ErrDamagedPack or ErrNewerPack", err)
 			}
 			return

@@ -33,7 +33,7 @@ func (f files) zip(t testing.TB) []byte {
 	var out bytes.Buffer
 	archive := zip.NewWriter(&out)
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		w, err := archive.Create(name)
+		w, err := archive.CreateHeader(&zip.FileHeader{Name: name})
 		check(t, err)
 		_, err = w.Write([]byte(f[name]))
 		check(t, err)

@@ -12,7 +12,7 @@ import (
 	"github.com/crdset/go-crdset/catalog"
 )
 
-const index = "crdset-pack.json"
+const index, outlines = "crdset-pack.json", "outlines.jsonl"
 
 func unzipped(t testing.TB, data []byte) files {
 	t.Helper()
@@ -142,11 +142,13 @@ func TestAnEditedPackIsRefused(t *testing.T) {
 		{"a null CRD", index, `"crds":[`, `"crds":[null,`, catalog.ErrDamagedPack},
 		{"a group of unknown CRDs", index, `"crds":["projects`, `"crds":["gone`, catalog.ErrDamagedPack},
 		{"an edge to nothing", index, `"requires":["projects`, `"requires":["gone`, catalog.ErrDamagedPack},
+		{"a reference with no field", index, `"fields"`, `"other"`, catalog.ErrDamagedPack},
+		{"an outline too few", outlines, "\n", "", catalog.ErrDamagedPack},
 		{"a faulty need", index, `v1/Secret`, `Secret`, catalog.ErrDamagedPack},
 		{"a faulty name", index, `{`, `{"name":"a b",`, catalog.ErrDamagedPack},
-		{"an outline with no metadata", index, `"metadata"`, `"other"`, catalog.ErrDamagedPack},
-		{"an outline of another CRD", index, `"metadata":{"name":"`, `"metadata":{"name":"x`, catalog.ErrDamagedPack},
-		{"an outline with faulty labels", index, `"metadata":{`, `"metadata":{"labels":7,`, catalog.ErrDamagedPack},
+		{"an outline with no metadata", outlines, `"metadata"`, `"other"`, catalog.ErrDamagedPack},
+		{"an outline of another CRD", outlines, `"metadata":{"name":"`, `"metadata":{"name":"x`, catalog.ErrDamagedPack},
+		{"an outline with faulty labels", outlines, `"metadata":{`, `"metadata":{"labels":7,`, catalog.ErrDamagedPack},
 		{"a changed schema", file, `"string"`, `"integer"`, catalog.ErrDamagedPack},
 	} {
 		f := unzipped(t, data)
@@ -170,7 +172,7 @@ func TestPackErrorsNameTheFileAndTheRemedy(t *testing.T) {
 		"newer.zip":   "the pack is from a newer crdset: it has format 2, and this version reads up to 1; upgrade crdset, or pack it with this version",
 		"newline.zip": "the pack is damaged: its checksum is wrong" + again,
 		"lfs.zip":     "the pack is damaged: it is not a whole zip file" + again,
-		"lacking.zip": "the pack is damaged: CRD 1 of its index is incomplete or out of place" + again,
+		"lacking.zip": "the pack is damaged: it has no outlines.jsonl" + again,
 	} {
 		_, err := catalog.LoadPath(path)
 		equal(t, path, path+": "+want, message(err))

@@ -36,8 +36,8 @@ type Definition struct {
 	Names    Names     `json:"names"` // with the server's defaults filled in
 	Scope    string    `json:"scope"`
 	Versions []Version `json:"versions"`
-	// Outline is the CRD without spec.versions.
-	Outline json.RawMessage `json:"outline"`
+	// Outline is the CRD without spec.versions, as one line of JSON.
+	Outline []byte `json:"-"`
 	// Digest covers spec.versions.
 	Digest string `json:"digest"`
 	// Size is that of the whole CRD as compact JSON.

@@ -34,7 +34,7 @@ func (d *Definition) Apply(o Overrides) (Manifest, error) {
 	metadata := child(outline, "metadata")
 	isMarks := func(key string) bool { return metadata[key] == nil || child(metadata, key) != nil }
 	if err != nil || metadata["name"] != d.Name || !isMarks("labels") || !isMarks("annotations") || child(outline, "spec", "names") == nil {
-		return Manifest{}, fmt.Errorf("the index has a faulty outline of %s", d.Name)
+		return Manifest{}, fmt.Errorf("the outline of %s is faulty", d.Name)
 	}
 	return Manifest{d, outline}.override(o), nil
 }

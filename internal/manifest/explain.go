@@ -15,10 +15,13 @@ import (
 // TemplateRemedy ends the message about an unrendered template.
 const TemplateRemedy = "this is an unrendered Helm template; render it with `helm template` and use the output"
 
+const noBreakRemedy = "replace the no-break spaces, which come with text copied from a web page, by plain ones"
+
 var (
 	yamlErrorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '([-\w]+)'`)
 	control       = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\x{fffe}\x{ffff}]`)
+	noBreakSyntax = regexp.MustCompile(`(?m)^ *(?:-|(?:- +)?[\w./-]+:)?\x{a0}`)
 	// An action that opens a line or a value, where text in a description seldom has one.
 	templateAction = regexp.MustCompile(`(?m)^[ \t]*(?:- )?(?:[\w./-]+: +)?\{\{`)
 )
@@ -51,12 +54,29 @@ func syntaxError(file string, text []byte, err error) error {
 		remedy = `put quotes around a value that starts with "*" or "&"`
 	case bytes.Contains(text, []byte("\n\t")):
 		remedy = "indent with spaces, not tabs"
-	case bytes.Contains(text, []byte("\n\u00a0")):
-		remedy = "indent with plain spaces, not no-break spaces"
+	case noBreakSyntax.Match(text):
+		line, remedy = lineAt(text, noBreakSyntax.FindIndex(text)[0]), noBreakRemedy
+	case bytes.HasPrefix(text, []byte("```")), bytes.Contains(text, []byte("\n```")):
+		remedy = "remove the lines of ``` that Markdown puts around code"
 	case bytes.Contains(text, []byte("\n<<<<<<< ")):
 		remedy = "resolve the merge conflict"
 	}
 	return errorf(file, line, "not valid YAML or JSON: %s; %s", message, remedy)
+}
+
+// checkSpaces refuses valid YAML whose structure a no-break space has changed: it has become
+// part of a key, or has turned the lines under a key into one text.
+func checkSpaces(file string, key, value *yaml.Node) error {
+	opensLine := []*yaml.Node{key}
+	if value.Line > key.Line {
+		opensLine = append(opensLine, value)
+	}
+	for _, node := range opensLine {
+		if node.Style == 0 && strings.Contains(node.Value, "\u00a0") && noBreakSyntax.MatchString(node.Value) {
+			return errorf(file, node.Line, "%.60q is read as plain text; %s", node.Value, noBreakRemedy)
+		}
+	}
+	return nil
 }
 
 func explainTemplate(err error, text []byte) error {

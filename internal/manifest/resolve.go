@@ -78,6 +78,9 @@ func (r *resolver) settleKeys(mapping *yaml.Node) error {
 		if key.Kind != yaml.ScalarNode {
 			return errorf(r.file, key.Line, "not valid YAML: a key must be text; put quotes around a value that starts with a brace")
 		}
+		if err := checkSpaces(r.file, key, value); err != nil {
+			return err
+		}
 		if key.Tag != "!!merge" {
 			own = append(own, pair{key: key, value: value})
 			continue

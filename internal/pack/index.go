@@ -1,8 +1,8 @@
 // Package pack reads and writes packs: a catalog as one reproducible zip.
 //
-// A pack holds IndexName and crds/NAME.json for each CRD. The zip's comment ends with a
-// CRC-32 of all the bytes before it. Users keep packs, so every later release must read
-// what this one writes: add fields freely, and raise Format for any other change.
+// A pack holds IndexName, the CRDs' outlines, and crds/NAME.json for each CRD. The zip's comment
+// ends with a CRC-32 of all the bytes before it. Users keep packs, so every later release must
+// read what this one writes: add fields freely, and raise Format for any other change.
 package pack
 
 import "github.com/crdset/go-crdset/internal/definition"
@@ -12,6 +12,9 @@ const (
 	Format = 1
 	// IndexName is the file by which a pack is told from a zip of CRD files.
 	IndexName = "crdset-pack.json"
+	// outlinesName has a line for each CRD of the index. Parsing the index is most of the cost
+	// of opening a pack, and only the selected CRDs' outlines need to be parsed.
+	outlinesName = "outlines.jsonl"
 )
 
 // Index is all of a catalog but its schemas. Terms are resolved: each list holds CRD names.
@@ -22,7 +25,7 @@ type Index struct {
 	CRDs         []*definition.Definition `json:"crds"` // sorted by name
 	Groups       []Group                  `json:"groups,omitempty"`
 	Dependencies []Dependency             `json:"dependencies,omitempty"`
-	References   []Reference              `json:"references,omitempty"`
+	References   []Reference              `json:"references,omitempty"` // sorted by From and To
 	// Findings are those of lint that need the catalog's sources.
 	Findings []Finding `json:"findings,omitempty"`
 }
@@ -55,10 +58,16 @@ type Dependency struct {
 
 // Reference is an inferred edge.
 type Reference struct {
-	From     string `json:"from"`
-	To       string `json:"to"`
-	Path     string `json:"path"`
-	NamePath string `json:"namePath,omitempty"`
+	From   string  `json:"from"`
+	To     string  `json:"to"`
+	Fields []Field `json:"fields"`
+}
+
+// Field is one of the fields that gave a reference.
+type Field struct {
+	Path string `json:"path"`
+	// Name is the field under Path that holds the object's name, if there is one.
+	Name string `json:"name,omitempty"`
 }
 
 // Finding is a finding of lint.

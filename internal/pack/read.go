@@ -43,7 +43,7 @@ func Read(archive *zip.Reader, data []byte) (Index, error) {
 	for _, f := range archive.File {
 		files[f.Name] = f
 	}
-	raw, err := inflate(files[IndexName])
+	raw, err := inflate(files[IndexName], IndexName)
 	if err != nil {
 		return Index{}, Damaged(err)
 	}
@@ -58,10 +58,15 @@ func Read(archive *zip.Reader, data []byte) (Index, error) {
 	case index.Format < 1 || len(index.CRDs) == 0:
 		return Index{}, Damaged(errors.New("its index is incomplete"))
 	}
+	outlines, err := inflate(files[outlinesName], outlinesName)
+	if err != nil {
+		return Index{}, Damaged(err)
+	}
 	for i, crd := range index.CRDs {
-		if !sound(crd) || i > 0 && index.CRDs[i-1].Name >= crd.Name || files[crdFile(crd.Name)] == nil {
+		if !sound(crd) || len(outlines) == 0 || i > 0 && index.CRDs[i-1].Name >= crd.Name || files[crdFile(crd.Name)] == nil {
 			return Index{}, Damaged(fmt.Errorf("CRD %d of its index is incomplete or out of place", i+1))
 		}
+		crd.Outline, outlines, _ = bytes.Cut(outlines, []byte("\n"))
 		crd.ReadVersions = versionsReader(crd, files[crdFile(crd.Name)])
 	}
 	return index, nil
@@ -74,7 +79,7 @@ func sound(crd *definition.Definition) bool {
 
 func versionsReader(crd *definition.Definition, file *zip.File) func() ([]byte, error) {
 	return func() ([]byte, error) {
-		data, err := inflate(file)
+		data, err := inflate(file, file.Name)
 		if err == nil {
 			data, err = crd.SplitVersions(data)
 		}
@@ -85,11 +90,11 @@ func versionsReader(crd *definition.Definition, file *zip.File) func() ([]byte, 
 	}
 }
 
-func inflate(file *zip.File) ([]byte, error) {
+func inflate(file *zip.File, name string) ([]byte, error) {
 	if file == nil {
-		return nil, errors.New("it has no index")
+		return nil, fmt.Errorf("it has no %s", name)
 	}
-	if err := manifest.CheckSize(file.Name, int64(min(file.UncompressedSize64, manifest.MaxFileSize+1))); err != nil {
+	if err := manifest.CheckSize(name, int64(min(file.UncompressedSize64, manifest.MaxFileSize+1))); err != nil {
 		return nil, err
 	}
 	r, err := file.Open()

@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"strings"
@@ -32,13 +33,15 @@ func Write(index Index) ([]byte, error) {
 		return err
 	}
 	index.Format = Format
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // so that an outline is read back byte for byte
-	if err := encoder.Encode(index); err != nil {
+	text, err := json.Marshal(index)
+	if err != nil {
 		return nil, err
 	}
-	if err := add(IndexName, text.Bytes()); err != nil {
+	var outlines []byte
+	for _, crd := range index.CRDs {
+		outlines = append(append(outlines, crd.Outline...), '\n')
+	}
+	if err := errors.Join(add(IndexName, text), add(outlinesName, outlines)); err != nil {
 		return nil, err
 	}
 	for _, crd := range index.CRDs {

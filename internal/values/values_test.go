@@ -30,7 +30,9 @@ func TestAChartsValuesFileIsReadAsItIs(t *testing.T) {
 
 func TestAFaultyValuesFileIsRefusedWithItsPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"sql.enabled=true":                    `values.yaml:1: the document is "sql.enabled=true"; make it a mapping of keys to values`,
+		"sql.enabled=true": `values.yaml:1: the document is "sql.enabled=true"; make it a mapping of keys to values`,
+		"sql:\n  enabled:\u00a0true": `values.yaml:2: "enabled:\u00a0true" is read as plain text; ` +
+			"replace the no-break spaces, which come with text copied from a web page, by plain ones",
 		"a: {b: true}\nc: 1\na: {b: false}\n": `values.yaml:3: the key "a" is also at values.yaml:1, with another value; keep one of them`,
 	} {
 		_, err := values.Read("values.yaml", []byte(text))
