@@ -123,7 +123,7 @@ func TestRandomFaultsEndInTheSameState(t *testing.T) {
 				f.foreign(old[0])
 				f.install(f.all("1.0.0", old[1:]...))
 				for i := range old {
-					f.put(fmt.Sprint("K", i), "v1", "object", fields{"size": "large"})
+					f.put(fmt.Sprint("K", i), "object", fields{"size": "large"})
 				}
 			}
 			next := func(f *fixture) *catalog.Set {

@@ -39,7 +39,7 @@ func TestInstallsTheClosureAndNothingElse(t *testing.T) {
 
 	f.wantActions(report, actions{"servers": crdset.Create, "networks": crdset.Create, "keys": crdset.Create})
 	for _, kind := range []string{"Server", "Network", "Key"} {
-		f.put(kind, "v1", "usable-at-once", fields{})
+		f.put(kind, "usable-at-once", fields{})
 		if result := f.result(report, kind); result.Status != crdset.Done || !result.Selected || result.Timings.Server == 0 {
 			t.Errorf("%s: %+v", kind, result)
 		}
@@ -87,7 +87,7 @@ func TestSecondInstallReadsOnlyMetadataAndKeepsWatchesOpen(t *testing.T) {
 	if live := f.live("Gadget"); live.Generation != 1 || live.Annotations["crdset.io/version"] != "1.1.0" {
 		t.Errorf("after a restamp: %+v", live.ObjectMeta)
 	}
-	f.put("Gadget", "v1", "after", fields{})
+	f.put("Gadget", "after", fields{})
 	if event := <-watcher.ResultChan(); event.Type != watch.Added {
 		t.Errorf("the watch gave %+v, want the new object", event)
 	}
@@ -264,7 +264,7 @@ func TestTerminatingCRD(t *testing.T) {
 	set := f.all("1.0.0", f.crd("Widget"))
 	f.install(set)
 	old := f.live("Widget").UID
-	f.put("Widget", "v1", "held", fields{}, "example.com/hold")
+	f.put("Widget", "held", fields{}, "example.com/hold")
 	if err := f.crds.Delete(t.Context(), f.name("Widget"), metav1.DeleteOptions{}); err != nil {
 		t.Fatal(err)
 	}
@@ -303,7 +303,7 @@ func TestACRDDeletedAfterTheReadIsCreatedAgain(t *testing.T) {
 		}
 	}))
 	f.wantActions(report, actions{"widgets": crdset.Create})
-	f.put("Widget", "v1", "usable", fields{})
+	f.put("Widget", "usable", fields{})
 }
 
 func TestBadCallsMakeNoRequest(t *testing.T) {

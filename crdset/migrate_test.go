@@ -65,7 +65,7 @@ func TestMigrateThroughAConversionWebhook(t *testing.T) {
 	const objects = kubeapi.PageSize + 10
 	f.install(f.all("1.0.0", f.crd("Widget")))
 	for i := range objects {
-		f.put("Widget", "v1", fmt.Sprint("w", i), fields{"size": fmt.Sprint(i)})
+		f.put("Widget", fmt.Sprint("w", i), fields{"size": fmt.Sprint(i)})
 	}
 
 	both := withWebhook(f.crd("Widget", "v2", "v1"))
@@ -96,7 +96,7 @@ func TestMigrateThroughAConversionWebhook(t *testing.T) {
 
 	// Other writers change one object and delete another after the page was listed.
 	f.beforeFirstWrite(func() {
-		f.put("Widget", "v1", "w1", fields{"size": "changed"})
+		f.put("Widget", "w1", fields{"size": "changed"})
 		if err := f.objects("Widget", "v1").Delete(t.Context(), "w0", metav1.DeleteOptions{}); err != nil {
 			t.Error(err)
 		}
@@ -118,7 +118,7 @@ func TestMigrateTrimsOnlyWhenItIsSafe(t *testing.T) {
 	start := func(t *testing.T, next func(*crd)) (*fixture, *catalog.Set) {
 		f := newFixture(t)
 		f.install(f.all("1.0.0", f.crd("Widget")))
-		f.put("Widget", "v1", "object", fields{"size": "large"})
+		f.put("Widget", "object", fields{"size": "large"})
 		widget := f.crd("Widget", "v2", "v1")
 		next(widget)
 		set := f.all("2.0.0", widget)

@@ -124,7 +124,7 @@ func TestOwnersAreNamedAndLeftAlone(t *testing.T) {
 			theirs := f.crd("Widget")
 			theirs.Labels, theirs.Annotations, theirs.Spec.Names.ShortNames = tc.labels, tc.annotations, []string{"w"}
 			f.foreign(theirs)
-			f.put("Widget", "v1", "object", fields{"size": "large"})
+			f.put("Widget", "object", fields{"size": "large"})
 
 			result := f.install(f.all("1.0.0", f.crd("Widget"))).CRDs[0]
 			if result.Action != crdset.External || result.Owner != tc.owner || result.Status != crdset.Done {

@@ -51,7 +51,7 @@ func TestRemoveRefuses(t *testing.T) {
 	f.foreign(f.crd("Theirs"))
 	f.refused(remove(f.name("Theirs")), set, "installed by field manager other-tool", crdset.WithAdopt())
 
-	f.put("App", "v1", "precious", fields{"size": "large"})
+	f.put("App", "precious", fields{"size": "large"})
 	report := f.refused(remove("App", "Base"), set, "it has objects, such as App default/precious", crdset.WithAllowDataLoss())
 	f.wantActions(report, actions{"apps": crdset.Blocked, "bases": crdset.Blocked})
 
@@ -72,7 +72,7 @@ func TestRemoveAsksAndThenLooksAgain(t *testing.T) {
 	f.wantNoWrites()
 
 	f.refused(remove("App", "Base"), set, "App default/late", crdset.WithConfirm(func(*crdset.Report) bool {
-		f.put("App", "v1", "late", fields{})
+		f.put("App", "late", fields{})
 		return true
 	}))
 }
@@ -107,7 +107,7 @@ func TestPrune(t *testing.T) {
 	f.refused(crdset.Prune, f.resolve(cat), "the selection is empty")
 
 	f.wantActions(must(f.try(remove(f.name("Relic")), f.resolve(cat)))(t), actions{"relics": crdset.Delete})
-	f.put("Hint", "v1", "precious", fields{})
+	f.put("Hint", "precious", fields{})
 	report, err := f.try(crdset.Prune, f.resolve(cat, "Base"))
 	wantError(t, err, crdset.ErrBlocked, "precious")
 	f.wantActions(report, actions{"apps": crdset.Delete, "orphans": crdset.Delete, "hints": crdset.Blocked})

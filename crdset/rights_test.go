@@ -43,7 +43,7 @@ func TestEverythingWorksUnderResourceNames(t *testing.T) {
 	f.become(write)
 	report := f.install(f.all("1.0.0", f.crd("Widget"), f.crd("Gadget")))
 	wantFinding(t, report.Findings, crdset.Warning, "not allowed to list CRDs")
-	f.put("Widget", "v1", "object", fields{"size": "large"})
+	f.put("Widget", "object", fields{"size": "large"})
 
 	set := f.all("2.0.0", f.crd("Widget", "v2", "v1"), f.crd("Gadget"))
 	f.install(set)

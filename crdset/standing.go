@@ -70,10 +70,10 @@ func newerBundle(live, ours string, weAreNewer bool) bool {
 // compareVersions is above zero if live is newer. No version is older than any, and a live one
 // that we cannot read is taken for newer.
 func compareVersions(live, ours string) int {
-	switch {
-	case live == ours:
+	switch live {
+	case ours:
 		return 0
-	case live == "":
+	case "":
 		return -1
 	}
 	parsed, err := version.ParseSemantic(live)

@@ -47,9 +47,9 @@ func TestDataLossIsJudgedOnTheLiveObjects(t *testing.T) {
 	f := newFixture(t)
 	f.install(f.all("1.0.0", with(f.crd("Widget"), "unused", props{Type: "string"})))
 	for i := range kubeapi.PageSize {
-		f.put("Widget", "v1", fmt.Sprint("a", i), fields{"size": "large"})
+		f.put("Widget", fmt.Sprint("a", i), fields{"size": "large"})
 	}
-	f.put("Widget", "v1", "z-on-page-two", fields{"size": "large", "color": "red"})
+	f.put("Widget", "z-on-page-two", fields{"size": "large", "color": "red"})
 
 	report := f.install(f.all("2.0.0", f.crd("Widget")))
 	wantFinding(t, report.CRDs[0].Findings, crdset.Warning, "spec.unused: field removed; no object would lose data")

@@ -11,9 +11,9 @@ import (
 	"github.com/crdset/go-crdset/internal/definition"
 )
 
-func (f *fixture) wantCA(kind string, want []byte) {
+func (f *fixture) wantCA(want []byte) {
 	f.Helper()
-	if got := definition.CABundle(f.live(kind)); !bytes.Equal(got, want) {
+	if got := definition.CABundle(f.live("Widget")); !bytes.Equal(got, want) {
 		f.Errorf("the CA is %q, want %q", got, want)
 	}
 }
@@ -25,7 +25,7 @@ func TestAnInjectedCASurvivesEveryRun(t *testing.T) {
 			widget := withWebhook(f.crd("Widget", "v1", "v2"))
 			widget.Spec.Conversion.Webhook.ClientConfig.CABundle = inFile
 			f.install(f.all("1.0.0", widget))
-			f.wantCA("Widget", nil)
+			f.wantCA(nil)
 			ca := newCA(t)
 			injectCA(t, f.crds, widget.Name, ca)
 
@@ -33,13 +33,13 @@ func TestAnInjectedCASurvivesEveryRun(t *testing.T) {
 			f.install(f.all("1.0.0", widget))
 			f.wantNoWrites()
 			f.install(f.all("1.1.0", widget))
-			f.wantCA("Widget", ca)
+			f.wantCA(ca)
 			f.install(f.all("2.0.0", with(widget, "added", props{Type: "string"})))
-			f.wantCA("Widget", ca)
+			f.wantCA(ca)
 
 			f.edit("Widget", `{"spec":{"names":{"categories":["all"]}}}`)
 			f.wantActions(f.install(f.all("2.0.0", widget)), actions{"widgets": crdset.Update})
-			f.wantCA("Widget", ca)
+			f.wantCA(ca)
 
 			dropped := f.all("3.0.0", with(f.crd("Widget", "v1", "v2"), "added", props{Type: "string"}))
 			must(f.try(crdset.Plan, dropped, crdset.WithServerDryRun()))(t)
@@ -63,7 +63,7 @@ func TestACAFromGoIsRotatedAndNeverRemovedByARunWithout(t *testing.T) {
 	f.wantActions(f.install(withCA("1.0.0", second)), actions{"widgets": crdset.Update, "gadgets": crdset.Unchanged})
 	for _, version := range []string{"1.0.0", "2.0.0"} {
 		f.install(withCA(version, nil))
-		f.wantCA("Widget", second)
+		f.wantCA(second)
 	}
 }
 
@@ -73,15 +73,15 @@ func TestAdoptionKeepsTheirCA(t *testing.T) {
 	theirs.Spec.Conversion.Webhook.ClientConfig.CABundle = ca
 	f.foreign(theirs)
 	f.install(f.all("1.0.0", withWebhook(f.crd("Widget"))), crdset.WithAdopt())
-	f.wantCA("Widget", ca)
+	f.wantCA(ca)
 	f.install(f.all("2.0.0", f.crd("Widget")))
-	f.wantCA("Widget", nil)
+	f.wantCA(nil)
 }
 
 func TestAWebhookThatIsDownDoesNotHoldAnInstallUp(t *testing.T) {
 	f := newFixture(t)
 	f.install(f.all("1.0.0", f.crd("Widget")))
-	f.put("Widget", "v1", "object", fields{"size": "large"})
+	f.put("Widget", "object", fields{"size": "large"})
 
 	// Reading the object as v2 now takes a webhook that nobody serves.
 	set := f.all("2.0.0", withWebhook(f.crd("Widget", "v2", "v1")))

@@ -34,7 +34,7 @@ func (w *walk) reach(v, parent, via int) {
 
 // spread goes on from every vertex reached so far, over links no weaker than weakest.
 func (w *walk) spread(adjacent [][]int, ends func(link) []int, weakest Strength, allowed func(v int) bool) {
-	for i := 0; i < len(w.queue); i++ {
+	for i := 0; i < len(w.queue); i++ { //nolint:intrange // the queue grows as it is read
 		v := w.queue[i]
 		for _, l := range adjacent[v] {
 			if w.crossed[l] || w.g.links[l].strength > weakest {

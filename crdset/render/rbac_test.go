@@ -52,7 +52,7 @@ func TestRoleInstallsTheClosureAndNothingElse(t *testing.T) {
 	admin.Run(fmt.Sprintf(`echo '{"apiVersion": "%s/v1", "kind": "Server", "metadata": {"name": "a"}, "spec": {"size": "big"}}' | kubectl create -f -`, group))
 	_, err = crdset.Install(t.Context(), user.Config, second)
 	check(t, err)
-	live := liveCRDs(admin, "." + group)
+	live := liveCRDs(admin, "."+group)
 	upgraded := live["servers."+group]
 	same(t, "CRDs and fields", []int{2, 1}, []int{len(live), len(testcrd.SpecFields(&upgraded, 0))})
 
