@@ -22,7 +22,7 @@ func TestAFaultyCatalogFileIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 		"groups:\n- name: a\n- {name: b, aliases: A}":         `3: the name "A" is taken by the group a (catalog.yaml:2); rename one of them`,
 		"groups:\n- {name: a, crds: b}\n- {name: b, crds: a}": `2: the group "a" holds itself, through another group; list its CRDs instead`,
 		"groups:\n- {name: a, condition: a == true}":          `2: the condition "a == true" is not dotted paths; write it like sql.enabled,global.sql.enabled`,
-		"groups:\n- name: a\n  crds:\n  - net.io/Netwrok":     `4: "net.io/Netwrok" matches nothing in the catalog; did you mean net.io/Network?`,
+		"groups:\n- name: a\n  crds:\n  - net.io/Netwokr":     `4: "net.io/Netwokr" matches nothing in the catalog; did you mean net.io/Network?`,
 		"dependencies:\n- from:":                              "2: a dependency has no `from`; name the CRDs that it is about",
 		"dependencies:\n- requires: [net.io]":                 "2: a dependency has no `from`; name the CRDs that it is about",
 		"dependencies:\n- from: sql.io\n  requires: [Server]": `3: "Server" has 2 meanings; write one of servers.compute.io, servers.sql.io`,

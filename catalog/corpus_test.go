@@ -2,12 +2,17 @@ package catalog_test
 
 import (
 	"archive/zip"
+	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
+
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/internal/corpus"
@@ -20,16 +25,40 @@ func loadSet(t testing.TB, name string) *catalog.Catalog {
 	return cat
 }
 
+// object keeps its spec untyped, so that a comparison sees fields that the Go types lack.
+type object struct {
+	Metadata struct{ Name string }
+	Spec     map[string]any
+}
+
+// specsByKubectl reads a zip's objects with the library that kubectl uses.
+func specsByKubectl(t *testing.T, data []byte) map[string]map[string]any {
+	t.Helper()
+	specs := map[string]map[string]any{}
+	for _, text := range unzipped(t, data) {
+		for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
+			var o object
+			err := decoder.Decode(&o)
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			check(t, err)
+			specs[o.Metadata.Name] = o.Spec
+		}
+	}
+	return specs
+}
+
 func TestRealSetsLoadAsTheyAreAndPackFaithfully(t *testing.T) {
 	for _, tc := range []struct {
 		set                      string
 		crds, apiGroups, skipped int
-		// Lint reads every schema again, which takes long on the largest sets.
-		noLint bool
+		// huge leaves out the checks that parse every schema again.
+		huge bool
 	}{
 		{set: "kcc", crds: 613, apiGroups: 164},
-		{set: "aws", crds: 1032, apiGroups: 177, noLint: true},
-		{set: "aso", crds: 294, apiGroups: 47, noLint: true},
+		{set: "aws", crds: 1032, apiGroups: 177, huge: true},
+		{set: "aso", crds: 294, apiGroups: 47, huge: true},
 		{set: "istio", crds: 15, apiGroups: 4},
 		{set: "gateway-api-standard", crds: 10, apiGroups: 1, skipped: 2},
 		{set: "gateway-api-experimental", crds: 13, apiGroups: 2, skipped: 2},
@@ -59,7 +88,15 @@ func TestRealSetsLoadAsTheyAreAndPackFaithfully(t *testing.T) {
 				}
 			}
 
-			if !tc.noLint {
+			if !tc.huge {
+				want := specsByKubectl(t, readFile(t, corpus.Path(t, tc.set+".zip")))
+				for _, name := range source.Names() {
+					var got object
+					check(t, json.Unmarshal([]byte(sent(t, fromSource, name)), &got))
+					if !reflect.DeepEqual(want[name], got.Spec) { // much quicker than cmp
+						equal(t, "the spec of "+name, want[name], got.Spec)
+					}
+				}
 				errs := slices.DeleteFunc(source.Lint(), func(f catalog.Finding) bool { return f.Severity != catalog.Error })
 				equal(t, "lint's errors in a set that servers accept", nil, lines(errs))
 			}

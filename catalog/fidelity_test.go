@@ -26,6 +26,7 @@ func TestASchemaIsSentAsItsFileSays(t *testing.T) {
 		{"integers beyond a float", "default: 9007199254740993\nmaximum: 9223372036854775807\nenum: [-18446744073709551617]",
 			`{"default":9007199254740993,"enum":[-18446744073709551617],"maximum":9223372036854775807}`},
 		{"numbers in other spellings", "enum: [1e3, 1.0, 0x10, 1_000, .5, +2]", `{"enum":[1000,1,16,1000,0.5,2]}`},
+		{"keys of several types", "additionalProperties: no\nitems: [{type: string}]", `{"additionalProperties":false,"items":[{"type":"string"}]}`},
 		{"zero values", "default: ''\nminimum: 0\nnullable: false\nrequired: []", `{"default":"","minimum":0,"nullable":false,"required":[]}`},
 		{"keys that our Go types lack", "x-future: {big: 9007199254740993, list: [a, null]}", `{"x-future":{"big":9007199254740993,"list":["a",null]}}`},
 		{"markers in a description", "description: |\n  a\n  ---\n  ...\n  b", `{"description":"a\n---\n...\nb\n"}`},
@@ -51,9 +52,9 @@ func TestASchemaIsSentAsItsFileSays(t *testing.T) {
 
 func TestFieldsOutsideTheSchemaAreSentAsTheFileSays(t *testing.T) {
 	source := load(t, files{"a.yaml": edit(widget,
-		"spec:\n", "  labels: {release: 1.10, beta: no, empty: }\nzone: {a: 1, versions: []}\nspec:\n  weight: 9007199254740993\n")})
+		"spec:\n", "  labels: {release: 1.10, beta: no, empty: }\nzone: {a: \"<\\x85\\n>\", versions: []}\nspec:\n  weight: 9007199254740993\n")})
 	want := `{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition",` +
-		`"metadata":{"labels":{"beta":"no","empty":"","release":"1.10"},"name":"widgets.example.com"},"zone":{"a":1,"versions":[]},` +
+		`"metadata":{"labels":{"beta":"no","empty":"","release":"1.10"},"name":"widgets.example.com"},"zone":{"a":"<\u0085\n>","versions":[]},` +
 		`"spec":{"group":"example.com","names":{"kind":"Widget","plural":"widgets"},"scope":"Namespaced","weight":9007199254740993,` +
 		`"versions":[{"name":"v1","schema":{"openAPIV3Schema":{"description":"Größe 📦","type":"object"}},"served":true,"storage":true}]}}`
 	for from, cat := range map[string]*catalog.Catalog{"source": source, "pack": open(t, packed(t, source))} {

@@ -125,7 +125,7 @@ func TestWhatAServerWroteIsLeftOut(t *testing.T) {
 		"a List":      "apiVersion: v1\nkind: List\nmetadata: {resourceVersion: ''}\nitems:\n" + item(live),
 		"a bare list": item(live),
 		"the API's own list": "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinitionList\nitems:\n" +
-			item(live[strings.Index(live, "metadata:"):]),
+			item(edit(live, "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\n", "")),
 		"beside an empty list": live + "---\napiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinitionList\nitems: null\n",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -170,7 +170,7 @@ func TestAFaultyCRDFileIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 			"a.yaml:20: widgets.example.com is also defined at a.yaml:1, differently; keep one of them"},
 		{"v1beta1", edit(widget, "io/v1", "io/v1beta1"), "a.yaml:1: apiVersion v1beta1 is no longer served; regenerate it as v1"},
 		{"no apiVersion", edit(widget, "apiVersion: apiextensions.k8s.io/v1\n", ""), `a.yaml:1: apiVersion is ""; a CRD's is apiextensions.k8s.io/v1`},
-		{"a mistyped kind", edit(widget, "Definition", "Defintion"), `a.yaml:2: kind is "CustomResourceDefintion"; a CRD's is CustomResourceDefinition`},
+		{"a mistyped kind", edit(widget, "Definition", "Def"), `a.yaml:2: kind is "CustomResourceDef"; a CRD's is CustomResourceDefinition`},
 		{"a template's condition", "{{- if .Values.crds }}\n" + widget + "{{- end }}\n", "a.yaml:1: " + template},
 		{"a template's include", edit(widget, "spec:", "  labels:\n    {{- include \"labels\" . | nindent 4 }}\nspec:"), "a.yaml:6: " + template},
 		{"a template's value", edit(widget, "served: true", "served: {{ .Values.served }}"), "a.yaml:13: " + template},
@@ -181,6 +181,10 @@ func TestAFaultyCRDFileIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 		{"a wrong name", edit(widget, "name: widgets", "name: widget"), `a.yaml:4: the name is "widget.example.com"; it must be plural.group, "widgets.example.com"`},
 		{"no storage version", edit(widget, "storage: true", "storage: false"), "a.yaml:11: widgets.example.com has 0 storage versions; set `storage: true` on exactly one"},
 		{"two storage versions", widget + "  - {name: v2, storage: true}\n", "a.yaml:11: widgets.example.com has 2 storage versions; set `storage: true` on exactly one"},
+		{"no plural", edit(widget, "    plural: widgets\n", ""), "a.yaml:7: spec.group, spec.names.kind and spec.names.plural are all needed; add the missing one"},
+		{"a group with no dot", strings.ReplaceAll(widget, "example.com", "toys"),
+			`a.yaml:4: "widgets.toys" is not a valid name; use lower-case DNS labels, and a group with a dot`},
+		{"a wrong kind", edit(widget, "kind: Widget", "kind: My Widget"), `a.yaml:8: "My Widget" is not a valid kind; use letters and digits`},
 		{"a wrong scope", edit(widget, "Namespaced", "namespaced"), `a.yaml:10: the scope of widgets.example.com is "namespaced"; make it Namespaced or Cluster`},
 		{"not a boolean", edit(widget, "served: true", "served: maybe"), `a.yaml:13: spec.versions[0].served is "maybe"; make it true or false`},
 		{"a fraction for a count", widget + "        maxProperties: 1.5\n",
@@ -207,12 +211,12 @@ func TestAFaultyCRDFileIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 
 func TestEveryFaultyFileIsReportedAtOnce(t *testing.T) {
 	_, err := catalog.Load(files{
-		"a.yaml": widget, "b.yaml": edit(widget, "Größe", "Size"), "c.yaml": edit(widget, "io/v1", "io/v1beta1"), "catalog.yaml": "nmae: shop",
+		"a.yaml": widget, "b.yaml": edit(widget, "Größe", "Size"), "c.yaml": edit(widget, "io/v1", "io/v1beta1"), "catalog.yaml": "naem: shop",
 	}.fs())
 	equal(t, "errors", []string{
 		"b.yaml:1: widgets.example.com is also defined at a.yaml:1, differently; keep one of them",
 		"c.yaml:1: apiVersion v1beta1 is no longer served; regenerate it as v1",
-		`catalog.yaml:1: unknown key "nmae"; did you mean "name"?`,
+		`catalog.yaml:1: unknown key "naem"; did you mean "name"?`,
 	}, strings.Split(message(err), "\n"))
 }
 

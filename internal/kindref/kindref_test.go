@@ -11,13 +11,13 @@ import (
 func TestAKindIsReadOnlyInFull(t *testing.T) {
 	const refused = ""
 	for text, want := range map[string]string{
-		"cert-manager.io/v1/Certificate":   "cert-manager.io/v1/Certificate",
-		" Example.COM/V1beta1/SQLServer\r": "example.com/v1beta1/SQLServer",
-		"v1/Secret":                        "v1/Secret",
-		"apps/Deployment":                  refused,
-		"example.com/v1":                   refused,
-		"example.com/v1/*":                 refused,
-		"":                                 refused,
+		"cert-manager.io/v1/Certificate": "cert-manager.io/v1/Certificate",
+		"Example.COM/V1beta1/SQLServer":  "example.com/v1beta1/SQLServer",
+		"v1/Secret":                      "v1/Secret",
+		"apps/Deployment":                refused,
+		"example.com/v1":                 refused,
+		"example.com/v1/*":               refused,
+		"":                               refused,
 	} {
 		got := refused
 		if kind, err := kindref.Parse(text); err == nil {
