@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
@@ -47,9 +48,13 @@ func (f *runFlags) run(cmd *cobra.Command, work func(context.Context, *rest.Conf
 	ctx, stop := interruptible(cmd)
 	defer stop()
 	progress := newProgress(cmd.ErrOrStderr())
+	var asking time.Duration
 	opts := []crdset.Option{
 		crdset.WithConcurrency(f.concurrency), crdset.WithRateLimit(f.rate), crdset.WithTimeout(f.timeout), crdset.WithProgress(progress.show),
-		crdset.WithConfirm(func(plan *crdset.Report) bool { return f.yes || ask(ctx, cmd, plan) }),
+		crdset.WithConfirm(func(plan *crdset.Report) bool {
+			defer func(start time.Time) { asking = time.Since(start) }(time.Now())
+			return f.yes || ask(ctx, cmd, plan)
+		}),
 	}
 	for _, s := range f.switches {
 		if *s.on {
@@ -58,6 +63,7 @@ func (f *runFlags) run(cmd *cobra.Command, work func(context.Context, *rest.Conf
 	}
 	report, err := work(ctx, config, opts...)
 	progress.clear()
+	report.Duration -= asking // a person's time to answer would pass for a slow server
 	declined := errors.Is(err, crdset.ErrDeclined)
 	if declined {
 		err = crdset.ErrDeclined // Ctrl-C at the question is just another no

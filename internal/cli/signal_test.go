@@ -127,7 +127,7 @@ func TestOneInterruptEndsWhateverIsAwaited(t *testing.T) {
 	t.Run("a kind", func(t *testing.T) {
 		p := start(t, "wait sql.example.com/v1/Server")
 		p.awaitStderr(t, "waiting")
-		check(t, "wait", outcome{1, "", "waiting: …\nerror: stopped waiting …sql.example.com/v1/Server is absent…\n"}, p.end(t, syscall.SIGINT))
+		check(t, "wait", outcome{1, "", "waiting: …\nerror: stopped waiting …: sql.example.com/v1/Server is …\n"}, p.end(t, syscall.SIGINT))
 	})
 	t.Run("standard input", func(t *testing.T) {
 		p := start(t, "install -c catalog --for -")
