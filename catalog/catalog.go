@@ -18,7 +18,6 @@
 package catalog
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 
@@ -138,9 +137,6 @@ func assemble(index pack.Index, notes []Finding) (*Catalog, error) {
 		}
 	}
 	for _, r := range index.References {
-		if len(r.Fields) == 0 {
-			return nil, fmt.Errorf("a reference from %s has no field", r.From)
-		}
 		c.references[r.From] = append(c.references[r.From], r)
 		shortest := slices.MinFunc(r.Fields, func(a, b pack.Field) int { return len(a.Path) - len(b.Path) })
 		edges = append(edges, graph.Dependency{From: []string{r.From}, To: []string{r.To}, Strength: graph.Recommends, Note: shortest.Path})

@@ -65,12 +65,12 @@ func TestCatalogFileCorrectsInferredEdges(t *testing.T) {
 }
 
 func TestAnEdgeKeepsEveryFieldAndShowsTheShortest(t *testing.T) {
-	nameless := edit(ref("a", "net.io", "Network"), ", name: {type: string}", "")
+	nameless := edit(ref(`"a\tö\n"`, "net.io", "Network"), ", name: {type: string}", "")
 	source := load(t, files{"a.yaml": crd("net.io", "Network") +
 		crd("sql.io", "Server", ref("zRef", "net.io", "Network"), "backup: {type: object, properties: {"+nameless+"}}")})
 	for from, cat := range map[string]*catalog.Catalog{"source": source, "pack": open(t, packed(t, source))} {
 		described, _ := cat.CRD(server)
-		equal(t, from, []catalog.Reference{{To: network, Path: "spec.backup.a"}, {To: network, Path: "spec.zRef", NamePath: "spec.zRef.name"}}, described.References)
+		equal(t, from, []catalog.Reference{{To: network, Path: "spec.backup.a\tö\n"}, {To: network, Path: "spec.zRef", NamePath: "spec.zRef.name"}}, described.References)
 		equal(t, from, []graph.Edge{{From: server, To: network, Strength: graph.Recommends, Note: "spec.zRef"}}, cat.Graph().Edges())
 	}
 }

@@ -59,8 +59,9 @@ func FuzzPack(f *testing.F) {
 	f.Add(data, uint8(0))
 	f.Add([]byte(contents[index]), uint8(1))
 	f.Add([]byte(contents[outlines]), uint8(2))
+	f.Add([]byte(contents[references]), uint8(3))
 	f.Fuzz(func(t *testing.T, data []byte, part uint8) {
-		file := []string{"", index, outlines}[part%3]
+		file := []string{"", index, outlines, references}[part%4]
 		if file != "" {
 			changed := maps.Clone(contents)
 			changed[file] = string(data)

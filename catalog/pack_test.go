@@ -12,7 +12,7 @@ import (
 	"github.com/crdset/go-crdset/catalog"
 )
 
-const index, outlines = "crdset-pack.json", "outlines.jsonl"
+const index, outlines, references = "crdset-pack.json", "outlines.jsonl", "references.tsv"
 
 func unzipped(t testing.TB, data []byte) files {
 	t.Helper()
@@ -142,7 +142,9 @@ func TestAnEditedPackIsRefused(t *testing.T) {
 		{"a null CRD", index, `"crds":[`, `"crds":[null,`, catalog.ErrDamagedPack},
 		{"a group of unknown CRDs", index, `"crds":["projects`, `"crds":["gone`, catalog.ErrDamagedPack},
 		{"an edge to nothing", index, `"requires":["projects`, `"requires":["gone`, catalog.ErrDamagedPack},
-		{"a reference with no field", index, `"fields"`, `"other"`, catalog.ErrDamagedPack},
+		{"a reference with no field", references, "\t\"spec.ringRef\"\t\"name\"", "", catalog.ErrDamagedPack},
+		{"a reference's field with no quotes", references, `"name"`, `name`, catalog.ErrDamagedPack},
+		{"a reference to nothing", references, ring, "gone", catalog.ErrDamagedPack},
 		{"an outline too few", outlines, "\n", "", catalog.ErrDamagedPack},
 		{"a faulty need", index, `v1/Secret`, `Secret`, catalog.ErrDamagedPack},
 		{"a faulty name", index, `{`, `{"name":"a b",`, catalog.ErrDamagedPack},

@@ -1,8 +1,8 @@
 // Package pack reads and writes packs: a catalog as one reproducible zip.
 //
-// A pack holds IndexName, the CRDs' outlines, and crds/NAME.json for each CRD. The zip's comment
-// ends with a CRC-32 of all the bytes before it. Users keep packs, so every later release must
-// read what this one writes: add fields freely, and raise Format for any other change.
+// A pack holds an index, and crds/NAME.json for each CRD. The zip's comment ends with a
+// CRC-32 of all the bytes before it. Users keep packs, so every later release must read what
+// this one writes: add files and JSON fields freely, and raise Format for any other change.
 package pack
 
 import "github.com/crdset/go-crdset/internal/definition"
@@ -12,9 +12,10 @@ const (
 	Format = 1
 	// IndexName is the file by which a pack is told from a zip of CRD files.
 	IndexName = "crdset-pack.json"
-	// outlinesName has a line for each CRD of the index. Parsing the index is most of the cost
-	// of opening a pack, and only the selected CRDs' outlines need to be parsed.
-	outlinesName = "outlines.jsonl"
+	// Parsing JSON is most of the cost of opening a pack, so the two bulky parts of the index
+	// are files of lines: one for each CRD, and one for each reference.
+	outlinesName   = "outlines.jsonl"
+	referencesName = "references.tsv"
 )
 
 // Index is all of a catalog but its schemas. Terms are resolved: each list holds CRD names.
@@ -25,7 +26,7 @@ type Index struct {
 	CRDs         []*definition.Definition `json:"crds"` // sorted by name
 	Groups       []Group                  `json:"groups,omitempty"`
 	Dependencies []Dependency             `json:"dependencies,omitempty"`
-	References   []Reference              `json:"references,omitempty"` // sorted by From and To
+	References   []Reference              `json:"-"` // sorted by From and To
 	// Findings are those of lint that need the catalog's sources.
 	Findings []Finding `json:"findings,omitempty"`
 }
@@ -58,16 +59,15 @@ type Dependency struct {
 
 // Reference is an inferred edge.
 type Reference struct {
-	From   string  `json:"from"`
-	To     string  `json:"to"`
-	Fields []Field `json:"fields"`
+	From, To string
+	Fields   []Field // at least one
 }
 
 // Field is one of the fields that gave a reference.
 type Field struct {
-	Path string `json:"path"`
+	Path string
 	// Name is the field under Path that holds the object's name, if there is one.
-	Name string `json:"name,omitempty"`
+	Name string
 }
 
 // Finding is a finding of lint.

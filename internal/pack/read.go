@@ -62,6 +62,13 @@ func Read(archive *zip.Reader, data []byte) (Index, error) {
 	if err != nil {
 		return Index{}, Damaged(err)
 	}
+	references, err := inflate(files[referencesName], referencesName)
+	if err == nil {
+		index.References, err = parseReferences(string(references))
+	}
+	if err != nil {
+		return Index{}, Damaged(err)
+	}
 	for i, crd := range index.CRDs {
 		if !sound(crd) || len(outlines) == 0 || i > 0 && index.CRDs[i-1].Name >= crd.Name || files[crdFile(crd.Name)] == nil {
 			return Index{}, Damaged(fmt.Errorf("CRD %d of its index is incomplete or out of place", i+1))

@@ -41,7 +41,7 @@ func Write(index Index) ([]byte, error) {
 	for _, crd := range index.CRDs {
 		outlines = append(append(outlines, crd.Outline...), '\n')
 	}
-	if err := errors.Join(add(IndexName, text), add(outlinesName, outlines)); err != nil {
+	if err := errors.Join(add(IndexName, text), add(outlinesName, outlines), add(referencesName, formatReferences(index.References))); err != nil {
 		return nil, err
 	}
 	for _, crd := range index.CRDs {
