@@ -272,6 +272,7 @@ func TestTerminatingCRD(t *testing.T) {
 
 	_, err := f.try(crdset.Install, set, crdset.WithTimeout(3*time.Second))
 	wantError(t, err, crdset.ErrNotReady, "being deleted, and waits for its objects, which finalizers may hold")
+	wantError(t, err, crdset.ErrNotReady, "the server says InstanceDeletion")
 	f.wantNoWrites()
 
 	release := sync.OnceFunc(func() {

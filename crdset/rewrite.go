@@ -27,7 +27,7 @@ func (r *run) migrateAll(ctx context.Context, migrations []*migration) {
 			r.fail(ctx, m.entry, fmt.Errorf("storedVersions is left as it was: %w", err))
 			continue
 		}
-		m.Status, m.Reason = Done, fmt.Sprintf("%s; %d objects", m.Reason, rewritten)
+		m.Status, m.Reason = Done, fmt.Sprintf("%s; objects rewritten: %d", m.Reason, rewritten)
 		r.progress.advance(EventDone, m.Name, "migrated "+m.Reason)
 	}
 }
@@ -43,7 +43,7 @@ func (r *run) rewriteObjects(ctx context.Context, m *migration) (rewritten int, 
 			return rewritten, err
 		}
 		rewritten += len(objects)
-		r.progress.note(EventWaiting, m.Name, fmt.Sprintf("%d objects rewritten", rewritten))
+		r.progress.note(EventWaiting, m.Name, fmt.Sprintf("objects rewritten: %d", rewritten))
 	}
 	return rewritten, nil
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/crdset/go-crdset/internal/definition"
@@ -139,8 +141,14 @@ func (r *run) awaitDeletion(ctx context.Context, e *entry) error {
 		}
 		return done, false, err
 	})
-	if errors.Is(err, errTimeout) {
-		return fmt.Errorf("%w after %s: %s; see `kubectl get %s -A`", ErrNotReady, r.options.limits.Timeout, held, e.Name)
+	if !errors.Is(err, errTimeout) {
+		return err
 	}
-	return err
+	why := fmt.Sprintf("%s; see `kubectl get %s -A`", held, e.Name)
+	if crd, _ := e.api.CRD(ctx, e.Name); crd != nil { // only to explain the timeout
+		if c := apihelpers.FindCRDCondition(crd, apiextensionsv1.Terminating); c != nil {
+			why += fmt.Sprintf(" (the server says %s: %s)", c.Reason, c.Message)
+		}
+	}
+	return fmt.Errorf("%w after %s: %s", ErrNotReady, r.options.limits.Timeout, why)
 }

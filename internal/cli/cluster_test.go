@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
-	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -59,14 +58,6 @@ func (c cluster) empty(t *testing.T) {
 		left, err := crds.List(ctx, metav1.ListOptions{})
 		if err != nil {
 			return false, err
-		}
-		for _, crd := range left.Items {
-			// The server's clean-up fails while a kind's cache is cold, and may then sleep for
-			// five minutes. Any change to the CRD wakes it.
-			if cond := apihelpers.FindCRDCondition(&crd, apiextensionsv1.Terminating); cond != nil && cond.Reason == "InstanceDeletionFailed" {
-				metav1.SetMetaDataAnnotation(&crd.ObjectMeta, "woken-at", crd.ResourceVersion)
-				_, _ = crds.Update(ctx, &crd, metav1.UpdateOptions{}) // a conflict means that it is awake
-			}
 		}
 		groups, err := client.Discovery().ServerGroups()
 		return err == nil && len(left.Items) == 0 &&

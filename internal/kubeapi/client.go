@@ -64,6 +64,7 @@ func New(config *rest.Config, limits Limits) (*Client, error) {
 		limiter: rate.NewLimiter(rate.Limit(limits.PerSecond), int(max(1, min(limits.PerSecond/10, 1e6)))),
 	}
 	c.RenewPatience()
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &answerNoter{next, &c.answered} })
 	var err error
 	if c.base, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err
@@ -74,6 +75,23 @@ func New(config *rest.Config, limits Limits) (*Client, error) {
 	c.Discovery, err = discovery.NewDiscoveryClientForConfigAndClient(config, c.http)
 	return c, err
 }
+
+// answerNoter sits in the transport so that it sees discovery's replies too.
+type answerNoter struct {
+	next     http.RoundTripper
+	answered *atomic.Bool
+}
+
+func (n *answerNoter) RoundTrip(r *http.Request) (*http.Response, error) {
+	resp, err := n.next.RoundTrip(r)
+	if err == nil {
+		n.answered.Store(true)
+	}
+	return resp, err
+}
+
+// WrappedRoundTripper lets client-go reach the connection, to cancel a request.
+func (n *answerNoter) WrappedRoundTripper() http.RoundTripper { return n.next }
 
 // RenewPatience restarts the timeout, as a successful request does.
 func (c *Client) RenewPatience() { c.lastSuccess.Store(new(time.Now())) }
@@ -151,7 +169,6 @@ func (c *Caller) send(ctx context.Context, r request, body []byte) ([]byte, erro
 		return nil, err
 	}
 	defer resp.Body.Close()
-	c.client.answered.Store(true)
 	reply, err := io.ReadAll(resp.Body)
 	if err != nil {
 		return nil, fmt.Errorf("reading the server's reply: %w", err)

@@ -1,6 +1,7 @@
 package kubeapi_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -13,16 +14,17 @@ import (
 	"github.com/crdset/go-crdset/internal/kubeapi"
 )
 
-type instantServer struct{}
+// instantServer answers with the status that it returns.
+type instantServer func() int
 
-func (instantServer) RoundTrip(r *http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}")), Request: r}, nil
+func (status instantServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: status(), Body: io.NopCloser(strings.NewReader("{}")), Request: r}, nil
 }
 
 func TestOnlyOurRateLimitPacesRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// To client-go, a QPS of zero means 5 a second.
-		config := &rest.Config{Host: "http://127.0.0.1", Transport: instantServer{}}
+		config := &rest.Config{Host: "http://127.0.0.1", Transport: instantServer(func() int { return http.StatusOK })}
 		client, err := kubeapi.New(config, kubeapi.Limits{Concurrency: 16, PerSecond: 100, Timeout: time.Minute})
 		if err != nil {
 			t.Fatal(err)
@@ -37,6 +39,28 @@ func TestOnlyOurRateLimitPacesRequests(t *testing.T) {
 		// Ten go at once, and the rest 10 ms apart, on the test's own clock.
 		if got, want := time.Since(start).Round(time.Millisecond), 1900*time.Millisecond; got != want {
 			t.Errorf("200 requests took %s, want %s", got, want)
+		}
+	})
+}
+
+func TestABusyServerIsNotTakenForAWrongAddress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refusals := 15
+		config := &rest.Config{Host: "http://127.0.0.1", Transport: instantServer(func() int {
+			if refusals--; refusals >= 0 {
+				return http.StatusServiceUnavailable
+			}
+			return http.StatusOK
+		})}
+		client, err := kubeapi.New(config, kubeapi.Limits{Concurrency: 1, PerSecond: 100, Timeout: time.Minute, MaxBackoff: time.Second})
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = client.Caller(func(error) {}).Retry(t.Context(), func(ctx context.Context) error {
+			return client.Discovery.RESTClient().Get().AbsPath("/apis").Do(ctx).Error()
+		})
+		if err != nil {
+			t.Error(err)
 		}
 	})
 }

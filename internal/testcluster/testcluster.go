@@ -32,6 +32,15 @@ var (
 
 type starter func(context.Context) (*rest.Config, func(), error)
 
+func (start starter) withWaker(ctx context.Context) (*rest.Config, func(), error) {
+	config, stopServer, err := start(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	stopWaker := wakeStalledDeletions(config)
+	return config, func() { stopWaker(); stopServer() }, nil
+}
+
 type lazyServer struct {
 	once   sync.Once
 	config *rest.Config
@@ -41,7 +50,7 @@ type lazyServer struct {
 
 func (l *lazyServer) get(t testing.TB, start starter) *rest.Config {
 	t.Helper()
-	l.once.Do(func() { l.config, l.stop, l.err = start(context.Background()) })
+	l.once.Do(func() { l.config, l.stop, l.err = start.withWaker(context.Background()) })
 	if l.err != nil {
 		t.Fatal(l.err)
 	}
@@ -93,7 +102,7 @@ func FreshKube(t testing.TB, apiserverFlags ...string) *rest.Config {
 
 func fresh(t testing.TB, start starter) *rest.Config {
 	t.Helper()
-	config, stop, err := start(t.Context())
+	config, stop, err := start.withWaker(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
