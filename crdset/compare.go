@@ -44,7 +44,7 @@ func compare(want wanted, live *apiextensionsv1.CustomResourceDefinition, s stan
 		}
 	}
 
-	keepCA := want.leavesCAToOthers() && definition.IsCA(definition.CABundle(live))
+	keepCA := want.manifest.LeavesCAToOthers() && definition.IsCA(definition.CABundle(live))
 	if keepCA && ownership.OwnsCA(live.ManagedFields) {
 		d.step.caBundle = definition.CABundle(live)
 	}
@@ -99,7 +99,7 @@ func refusals(live, next *apiextensionsv1.CustomResourceDefinition) (findings []
 // A CA that someone else supplies is no difference.
 func sameSpec(want wanted, live, next *apiextensionsv1.CustomResourceDefinition) bool {
 	spec := live.Spec
-	if want.leavesCAToOthers() && definition.IsCA(definition.CABundle(live)) {
+	if want.manifest.LeavesCAToOthers() && definition.IsCA(definition.CABundle(live)) {
 		spec.Conversion = spec.Conversion.DeepCopy()
 		spec.Conversion.Webhook.ClientConfig.CABundle = nil
 	}

@@ -66,7 +66,7 @@ func decide(want wanted, live observed, p policy) (decision, error) {
 		if want.hasMarks(live.metadata) {
 			return decision{action: Unchanged, reason: "up to date"}, nil
 		}
-		if !want.leavesCAToOthers() || !ownership.OwnsCA(managed) {
+		if !want.manifest.LeavesCAToOthers() || !ownership.OwnsCA(managed) {
 			d.action, d.reason = Update, updateReason(want, live.metadata, true)
 			return d, nil
 		}

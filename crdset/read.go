@@ -83,9 +83,7 @@ func (r *installer) chooseTargets() error {
 			entry: r.newEntry(name, r.set.Has(name)), vital: r.set.Required(name), needs: crd.Needs,
 			keptOnly: !r.set.Has(name) && len(scope.Why(name)) == 0,
 		}
-		if t.want, err = newWanted(definition.Manifest(manifest), r.catalog.Name(), r.catalog.Version()); err != nil {
-			return &CRDError{name, err}
-		}
+		t.want = newWanted(definition.Manifest(manifest), r.catalog.Name(), r.catalog.Version())
 		r.targets, r.byName[name] = append(r.targets, t), t
 	}
 	return nil

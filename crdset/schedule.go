@@ -49,22 +49,25 @@ func inStages(stages []graph.Stage, work func(name, failedBefore string) bool) {
 
 var errTimeout = errors.New("timed out")
 
-// poll calls check until it is done, or has made no progress for the run's timeout. It tells
-// check how long that has been. The pause grows with the wait: a short one is over soon, and a
-// long one costs the server little.
-func (r *run) poll(ctx context.Context, check func(idle time.Duration) (done, progressed bool, err error)) error {
+// poll calls check until none of the CRDs is left, or their number has not fallen for the run's
+// timeout. It tells check how long that has been.
+//
+// Asking takes CPU from the work that is being waited for. So the pause grows with the wait, and
+// with the CRDs that are left, each of which takes the server tens of milliseconds.
+func (r *run) poll(ctx context.Context, crds int, check func(idle time.Duration) (left int, err error)) error {
 	start := time.Now()
 	for lastProgress := start; ; {
-		done, progressed, err := check(time.Since(lastProgress))
+		left, err := check(time.Since(lastProgress))
 		switch {
-		case done || err != nil:
+		case left == 0 || err != nil:
 			return err
-		case progressed:
-			lastProgress = time.Now()
+		case left < crds:
+			crds, lastProgress = left, time.Now()
 		case time.Since(lastProgress) >= r.options.limits.Timeout:
 			return errTimeout
 		}
-		if err := kubeapi.Sleep(ctx, min(5*time.Millisecond+time.Since(start)/8, 250*time.Millisecond)); err != nil {
+		pause := min(time.Since(start)/32, 250*time.Millisecond) + min(time.Duration(left)*7*time.Millisecond, 750*time.Millisecond)
+		if err := kubeapi.Sleep(ctx, pause); err != nil {
 			return err
 		}
 	}

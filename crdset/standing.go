@@ -34,8 +34,8 @@ func standingOf(want wanted, live *metav1.ObjectMeta, p policy) standing {
 	if live.Labels[definition.OwnerLabel] != want.owner {
 		s.other, age = ownership.Of(live), 0 // another catalog's version says nothing of ours
 	}
-	bundle, ourBundle := live.Annotations[gatewayBundleAnnotation], want.outline.Annotations[gatewayBundleAnnotation]
-	channel, ourChannel := live.Annotations[gatewayChannelAnnotation], want.outline.Annotations[gatewayChannelAnnotation]
+	bundle, ourBundle := live.Annotations[gatewayBundleAnnotation], want.annotations[gatewayBundleAnnotation]
+	channel, ourChannel := live.Annotations[gatewayChannelAnnotation], want.annotations[gatewayChannelAnnotation]
 	switch {
 	case s.other.Name != "" && !p.adopt:
 		s.action, s.reason, s.remedy = External, "installed by "+s.other.Name, "upgrade it there, or take it over with --adopt"

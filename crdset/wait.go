@@ -44,16 +44,16 @@ func (r *installer) wait(ctx context.Context) {
 		return
 	}
 	r.progress.stage("waiting", len(w.pending))
-	err := r.poll(ctx, func(idle time.Duration) (done, progressed bool, err error) {
+	err := r.poll(ctx, len(w.pending), func(idle time.Duration) (left int, err error) {
 		before := len(w.pending)
 		unknown := w.check(ctx)
 		if apierrors.IsForbidden(unknown) || apierrors.IsUnauthorized(unknown) {
-			return false, false, fmt.Errorf("asking discovery: %w", unknown)
+			return before, fmt.Errorf("asking discovery: %w", unknown)
 		}
 		if len(w.pending) == before && idle >= inspectEvery && time.Since(w.inspected) >= inspectEvery {
 			w.inspectSome(ctx)
 		}
-		return len(w.pending) == 0, len(w.pending) < before, nil
+		return len(w.pending), nil
 	})
 	for _, t := range w.pending {
 		if errors.Is(err, errTimeout) {

@@ -3,7 +3,6 @@ package crdset
 import (
 	"slices"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -14,19 +13,19 @@ import (
 type wanted struct {
 	*definition.Definition
 	manifest               definition.Manifest
-	outline                *apiextensionsv1.CustomResourceDefinition
+	labels, annotations    map[string]string
 	owner, version, digest string
 }
 
-func newWanted(m definition.Manifest, owner, version string) (w wanted, err error) {
-	w = wanted{Definition: m.Definition(), owner: owner, version: version, digest: m.Digest()}
+func newWanted(m definition.Manifest, owner, version string) wanted {
+	w := wanted{Definition: m.Definition(), owner: owner, version: version, digest: m.Digest()}
 	annotations := map[string]string{definition.DigestAnnotation: w.digest}
 	if version != "" {
 		annotations[definition.VersionAnnotation] = version
 	}
 	w.manifest = m.With(definition.Overrides{Labels: map[string]string{definition.OwnerLabel: owner}, Annotations: annotations})
-	w.outline, err = w.manifest.Outline()
-	return w, err
+	w.labels, w.annotations = w.manifest.Marks()
+	return w
 }
 
 func (w wanted) kind(version string) schema.GroupVersionKind {
@@ -61,20 +60,15 @@ func (w wanted) sameDigest(live *metav1.ObjectMeta) bool {
 // hasMarks reports whether the live CRD has every label and annotation that we send.
 // Two spellings of one version, such as two builds of it, count as equal.
 func (w wanted) hasMarks(live *metav1.ObjectMeta) bool {
-	for key, value := range w.outline.Labels {
+	for key, value := range w.labels {
 		if got, ok := live.Labels[key]; !ok || got != value {
 			return false
 		}
 	}
-	for key, value := range w.outline.Annotations {
+	for key, value := range w.annotations {
 		if got, ok := live.Annotations[key]; (!ok || got != value) && key != definition.VersionAnnotation {
 			return false
 		}
 	}
 	return compareVersions(live.Annotations[definition.VersionAnnotation], w.version) == 0
-}
-
-// leavesCAToOthers reports whether we send a webhook, and no CA for it.
-func (w wanted) leavesCAToOthers() bool {
-	return w.outline.Spec.Conversion.Webhook != nil && definition.CABundle(w.outline) == nil
 }

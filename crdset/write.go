@@ -132,14 +132,16 @@ func (t *target) apply(ctx context.Context, dryRun bool) (err error) {
 func (r *run) awaitDeletion(ctx context.Context, e *entry) error {
 	const held = "it is being deleted, and waits for its objects, which finalizers may hold"
 	told := false
-	err := r.poll(ctx, func(idle time.Duration) (done, progressed bool, err error) {
+	err := r.poll(ctx, 1, func(idle time.Duration) (left int, err error) {
 		live, err := e.api.CRDMetadata(ctx, e.Name)
-		done = live == nil || live.DeletionTimestamp == nil
-		if !done && !told && idle > time.Second {
+		if live == nil || live.DeletionTimestamp == nil {
+			return 0, err
+		}
+		if !told && idle > time.Second {
 			told = true
 			r.progress.note(EventWaiting, e.Name, held)
 		}
-		return done, false, err
+		return 1, nil
 	})
 	if !errors.Is(err, errTimeout) {
 		return err

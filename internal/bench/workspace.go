@@ -54,7 +54,7 @@ func (w *workspace) render(ctx context.Context, terms, file string) (input, erro
 	if err != nil {
 		return in, err
 	}
-	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(stream)); ; in.crds++ {
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(stream)); ; {
 		var crd struct {
 			Spec struct {
 				Group    string
@@ -69,6 +69,9 @@ func (w *workspace) render(ctx context.Context, terms, file string) (input, erro
 			return in, os.WriteFile(in.file, stream, 0o600)
 		} else if err != nil {
 			return in, err
+		}
+		if crd.Spec.Group != "" { // the stream opens with a comment
+			in.crds++
 		}
 		for _, v := range crd.Spec.Versions {
 			if v.Served {

@@ -121,6 +121,23 @@ func typed(data []byte, err error) (*apiextensionsv1.CustomResourceDefinition, e
 	return crd, err
 }
 
+// Marks returns the labels and the annotations.
+func (m Manifest) Marks() (labels, annotations map[string]string) {
+	of := func(key string) map[string]string {
+		marks := map[string]string{}
+		for name, value := range child(m.outline, "metadata", key) {
+			marks[name], _ = value.(string) // to the server too, null is ""
+		}
+		return marks
+	}
+	return of("labels"), of("annotations")
+}
+
+// LeavesCAToOthers reports whether the CRD has a conversion webhook, and no CA for it.
+func (m Manifest) LeavesCAToOthers() bool {
+	return child(m.outline, "spec", "conversion", "webhook") != nil && clientConfig(m.outline)["caBundle"] == nil
+}
+
 // SpecPaths returns the path from the root to each field of the spec that an apply would own.
 func (m Manifest) SpecPaths() [][]string {
 	return append(LeafPaths([]string{"spec"}, child(m.outline, "spec")), []string{"spec", "versions"})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 )
 
 // CRD returns the document as the canonical JSON of a CRD, and the paths of the keys that
@@ -50,6 +51,9 @@ func Single(file string, data []byte) (doc Document, found bool, err error) {
 
 // SafeJSON escapes the characters of compact JSON that a YAML parser would refuse or fold.
 func SafeJSON(data []byte) []byte {
+	if !slices.ContainsFunc(data, func(b byte) bool { return b >= 0x7f }) {
+		return data
+	}
 	var out []byte
 	for _, r := range string(data) {
 		if r >= 0x7f && r <= 0x9f || specialInYAML(r) {

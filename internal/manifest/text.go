@@ -51,16 +51,19 @@ func errorf(file string, line int, format string, args ...any) error {
 
 // ReadAll reads a file's bytes, up to MaxFileSize. A file that knows it is larger is not read.
 func ReadAll(file string, r io.Reader) ([]byte, error) {
+	var data bytes.Buffer
 	if f, ok := r.(fs.File); ok {
-		if info, err := f.Stat(); err == nil && info.Size() > MaxFileSize {
-			return nil, CheckSize(file, info.Size())
+		if info, err := f.Stat(); err == nil {
+			if err := CheckSize(file, info.Size()); err != nil {
+				return nil, err
+			}
+			data.Grow(int(max(0, info.Size())) + bytes.MinRead)
 		}
 	}
-	data, err := io.ReadAll(io.LimitReader(r, MaxFileSize+1))
-	if err != nil {
+	if _, err := data.ReadFrom(io.LimitReader(r, MaxFileSize+1)); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", file, err)
 	}
-	return data, CheckSize(file, int64(len(data)))
+	return data.Bytes(), CheckSize(file, int64(data.Len()))
 }
 
 // CheckSize refuses a file that is larger than MaxFileSize.

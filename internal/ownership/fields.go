@@ -53,6 +53,9 @@ func fieldsOf(e metav1.ManagedFieldsEntry) (all, spec *fieldpath.Set, err error)
 func claims(entries []metav1.ManagedFieldsEntry) (ours, others *fieldpath.Set, err error) {
 	ours, others = fieldpath.NewSet(), fieldpath.NewSet()
 	for _, e := range entries {
+		if e.Subresource != "" {
+			continue // a write to status owns nothing of the spec
+		}
 		_, spec, err := fieldsOf(e)
 		switch {
 		case err != nil:
