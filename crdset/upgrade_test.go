@@ -7,10 +7,14 @@ import (
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/internal/kubeapi"
+	"github.com/crdset/go-crdset/internal/testcluster"
 	"github.com/crdset/go-crdset/internal/testcrd"
 	"github.com/crdset/go-crdset/internal/testproxy"
 )
@@ -138,4 +142,40 @@ func TestNames(t *testing.T) {
 		wantFinding(t, report.CRDs[0].Findings, crdset.Warning,
 			"`kubectl get crd` is ambiguous; use "+f.name("Card")+" or customresourcedefinitions.apiextensions.k8s.io")
 	})
+}
+
+func TestAServedVersionThatWouldPruneObjectsIsJudgedOnThem(t *testing.T) {
+	narrowV2 := func(f *fixture) *crd {
+		widget := f.crd("Widget", "v1", "v2")
+		delete(testcrd.SpecFields(widget, 1), "size")
+		return widget
+	}
+	for name, before := range map[string]func(*fixture) *crd{
+		"it is new": func(f *fixture) *crd { return f.crd("Widget") },
+		"it was not served": func(f *fixture) *crd {
+			widget := narrowV2(f)
+			widget.Spec.Versions[1].Served = false
+			return widget
+		},
+		"its webhook goes": func(f *fixture) *crd { return withWebhook(narrowV2(f)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.install(f.all("1.0.0", before(f)))
+			next := f.all("2.0.0", narrowV2(f))
+			must(f.try(crdset.Plan, next))(t)
+			must(f.objects("Widget", "v1").Create(t.Context(), &unstructured.Unstructured{Object: fields{
+				"apiVersion": f.group + "/v1", "kind": "Widget", "metadata": fields{"name": "object"}, "spec": fields{"size": "large"},
+			}}, metav1.CreateOptions{}))(t)
+			f.refused(crdset.Install, next, "v1 spec.size: field removed (when written through v2), and Widget default/object would lose data")
+
+			// The loss is real.
+			f.install(next, crdset.WithAllowDataLoss())
+			testcluster.Eventually(t, "a label to be written through v2", func() bool {
+				_, err := f.objects("Widget", "v2").Patch(t.Context(), "object", types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"b"}}}`), metav1.PatchOptions{})
+				return err == nil
+			})
+			f.wantSpec("Widget", "v1", "object", fields{})
+		})
+	}
 }

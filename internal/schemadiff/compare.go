@@ -21,7 +21,7 @@ func Compare(live, next *apiextensionsv1.CustomResourceDefinition) []Change {
 		whole.add(Loosens, nil, "storage version changed from %s to %s", was.Name, is.Name)
 	}
 	changes := slices.Concat(whole.changes, compareVersions(live, next))
-	changes = append(changes, storageLosses(live, next, changes)...)
+	changes = slices.Concat(changes, storageLosses(live, next, changes), passageLosses(live, next))
 
 	slices.SortStableFunc(changes, func(a, b Change) int {
 		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Path, b.Path),

@@ -290,7 +290,8 @@ func TestWholeCRD(t *testing.T) {
 		},
 	}, {
 		name: "version added", live: v1(storage, aAndB), next: both(storage, served),
-		want: []string{"v2||loosens|version added"}, spared: []string{"{b: x}"},
+		want:     []string{"v1|spec.b|loses data|field removed (when written through v2)", "v2||loosens|version added"},
+		affected: []string{"{b: x}"}, spared: []string{"{a: x}"},
 	}, {
 		name: "version withdrawn", live: both(storage, served), next: both(storage, ""),
 		want: []string{"v2||tightens|served version withdrawn"},

@@ -70,15 +70,46 @@ func storageLosses(live, next *apiextensionsv1.CustomResourceDefinition, known [
 		if !atRisk || from.Name == to.Name {
 			continue
 		}
-		var r report
-		r.root(rootOf(live, from), rootOf(next, to))
-		for _, c := range r.changes {
-			if c.Effect == LosesData && (c.Message != fieldRemoved || !removed[place{from.Name, c.Path}]) {
-				c.Version = from.Name
+		for _, c := range lossesBetween(live, from, next, to) {
+			if c.Message != fieldRemoved || !removed[place{from.Name, c.Path}] {
 				c.Message += " (when stored as " + to.Name + ")"
 				losses = append(losses, c)
 			}
 		}
+	}
+	return losses
+}
+
+// passageLosses finds what stored objects lose when they are written through a version that next
+// is the first to serve without a webhook. Any write does it, even that of a label, and clients
+// choose the newest version by themselves.
+func passageLosses(live, next *apiextensionsv1.CustomResourceDefinition) (losses []Change) {
+	from := storageOf(live)
+	if from == nil || strategyOf(next.Spec.Conversion) != apiextensionsv1.NoneConverter {
+		return nil
+	}
+	hadWebhook := strategyOf(live.Spec.Conversion) != apiextensionsv1.NoneConverter
+	for i := range next.Spec.Versions {
+		through := &next.Spec.Versions[i]
+		was := versionNamed(live, through.Name)
+		if !through.Served || through.Storage || through.Name == from.Name || was != nil && was.Served && !hadWebhook {
+			continue
+		}
+		for _, c := range lossesBetween(live, from, next, through) {
+			c.Message += " (when written through " + through.Name + ")"
+			losses = append(losses, c)
+		}
+	}
+	return losses
+}
+
+// lossesBetween returns what the objects of one version lose if they are pruned by another's schema.
+func lossesBetween(live *apiextensionsv1.CustomResourceDefinition, from *version, next *apiextensionsv1.CustomResourceDefinition, to *version) []Change {
+	var r report
+	r.root(rootOf(live, from), rootOf(next, to))
+	losses := slices.DeleteFunc(r.changes, func(c Change) bool { return c.Effect != LosesData })
+	for i := range losses {
+		losses[i].Version = from.Name
 	}
 	return losses
 }
