@@ -11,6 +11,8 @@ import (
 func (r *run) deleteAll(ctx context.Context, names []string, doomed map[string]*entry) {
 	r.client.RenewPatience()
 	r.progress.stage("deleting", len(names))
+	// With no more CRDs under way than requests may be, a delete never queues after its last look.
+	turns := make(chan struct{}, r.options.limits.Concurrency)
 	inStages(r.dependentsFirst(names), func(name, failedBefore string) bool {
 		e := doomed[name]
 		if e == nil || e.Action != Delete {
@@ -20,6 +22,8 @@ func (r *run) deleteAll(ctx context.Context, names []string, doomed map[string]*
 			r.skip(e, failedBefore+" requires it, and was not deleted")
 			return true
 		}
+		turns <- struct{}{}
+		defer func() { <-turns }()
 		if err := r.delete(ctx, e); err != nil {
 			r.fail(ctx, e, err)
 		}
@@ -45,27 +49,38 @@ func (r *run) dependentsFirst(names []string) []graph.Stage {
 	return reversed
 }
 
-// delete looks again, since a person may have taken minutes to confirm, and then waits for the CRD to go.
+// delete looks again before each try, since a person may have taken minutes to confirm, and then
+// waits for the CRD to go.
 func (r *run) delete(ctx context.Context, e *entry) error {
-	for conflicts := 0; e.Status == Pending; conflicts++ {
+	planned := e.Reason
+	for tries := 1; e.Status == Pending; tries++ {
 		live, err := e.api.CRDMetadata(ctx, e.Name)
 		if err != nil {
 			return err
 		}
-		if live == nil {
-			break
-		}
 		if live, err = r.planRemoval(ctx, e, live); err != nil {
 			return err
+		}
+		if e.Action == Unchanged { // it is gone already
+			e.Action, e.Reason = Delete, planned
+			break
 		}
 		if e.Action != Delete {
 			r.progress.advance(EventSkipped, e.Name, e.Reason)
 			return nil
 		}
-		if err = e.api.DeleteCRD(ctx, live); err == nil {
+		if live.DeletionTimestamp == nil {
+			err = e.api.DeleteCRD(ctx, live)
+		}
+		switch {
+		case err == nil:
 			e.Status = Written
-		} else if !kubeapi.IsStale(err) || conflicts == mostConflicts {
+		case tries > mostConflicts:
 			return err
+		case !kubeapi.IsStale(err):
+			if err := e.api.BackOff(ctx, err, tries); err != nil {
+				return err
+			}
 		}
 	}
 	if err := r.awaitDeletion(ctx, e); err != nil {

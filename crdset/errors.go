@@ -9,6 +9,7 @@ import (
 // Errors to test for with [errors.Is]. An API server's own error is wrapped too, where there is one.
 var (
 	// ErrBlocked means that a change was refused to keep data safe, or because it could not work.
+	// If a failed request kept the change from being checked, its error is wrapped too.
 	ErrBlocked = errors.New("blocked")
 	// ErrNotReady means that a CRD did not become usable, or did not go away, in time.
 	ErrNotReady = errors.New("not ready")

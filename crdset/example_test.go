@@ -74,9 +74,9 @@ func ExampleInstall() {
 		}
 	}
 	if errors.Is(err, crdset.ErrBlocked) {
-		fmt.Println("a person has to decide:", err)
+		fmt.Println("refused, to be safe:", err)
 	} else if err != nil {
-		fmt.Println("worth another try:", err)
+		fmt.Println("failed:", err)
 	}
 	// Output:
 	// databases.example.com create done

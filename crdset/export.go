@@ -17,30 +17,36 @@ import (
 // whoever installed it. If the conversion webhook lives elsewhere than the catalog says, the
 // selection has the overrides that keep it there.
 //
-// The findings tell where the closure is not exact: a CRD could not be read, or one is missing
-// that another requires.
-func Export(ctx context.Context, config *rest.Config, cat *catalog.Catalog, opts ...Option) (catalog.Selection, []Finding, error) {
+// The report's findings tell where the closure is not exact: a CRD could not be read, or one is
+// missing that another requires. The report is never nil.
+func Export(ctx context.Context, config *rest.Config, cat *catalog.Catalog, opts ...Option) (catalog.Selection, *Report, error) {
 	r, err := connect(ctx, config, cat, opts)
 	if err != nil {
-		return catalog.Selection{}, nil, err
+		return catalog.Selection{}, &Report{}, err
 	}
+	selection, err := r.export(ctx)
+	return selection, r.report(), err
+}
+
+func (r *run) export(ctx context.Context) (catalog.Selection, error) {
+	cat := r.catalog
 	live, err := r.inventory(ctx, fromStorage, cat.Names())
 	if err != nil {
-		return catalog.Selection{}, nil, err
+		return catalog.Selection{}, err
 	}
 	if n := len(live.forbidden); n == len(cat.Names()) {
-		return catalog.Selection{}, nil, live.forbidden[cat.Names()[0]]
+		return catalog.Selection{}, live.forbidden[cat.Names()[0]]
 	} else if n > 0 {
 		r.warnf("not allowed to read %d of the catalog's CRDs, so they are left out", n)
 	}
 	absent := func(name string) bool { return live.crds[name] == nil || live.crds[name].DeletionTimestamp != nil }
 	selection, err := cat.SelectionFor(slices.DeleteFunc(cat.Names(), absent))
 	if err != nil {
-		return catalog.Selection{}, nil, err
+		return catalog.Selection{}, err
 	}
 	set, err := cat.Resolve(selection)
 	if err != nil {
-		return catalog.Selection{}, nil, err
+		return catalog.Selection{}, err
 	}
 	for _, name := range set.Names() {
 		if absent(name) {
@@ -48,7 +54,7 @@ func Export(ctx context.Context, config *rest.Config, cat *catalog.Catalog, opts
 		}
 	}
 	selection.Overrides, err = r.liveOverrides(ctx, set, slices.DeleteFunc(set.Names(), absent))
-	return selection, r.findings, err
+	return selection, err
 }
 
 // liveOverrides reads the first CRD that has a webhook Service, since one override serves them all.

@@ -80,14 +80,14 @@ func TestAFailureSkipsItsDependentsAndTheRestGoOn(t *testing.T) {
 		requires("Child", "Base"), requires("Grandchild", "Child"), recommends("Fan", "Base"))
 	f.onWrites(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if f.short(r.URL.Path) == "bases" {
-			testproxy.Fail(w, http.StatusInternalServerError, "the disk is full")
+			testproxy.Fail(w, http.StatusBadRequest, "not this one")
 		} else {
 			next.ServeHTTP(w, r)
 		}
 	})
-	report, err := f.try(crdset.Install, f.resolve(cat, "*"), crdset.WithTimeout(4*time.Second))
-	wantError(t, err, nil, "the disk is full")
-	if failed := new(crdset.CRDError); !errors.As(err, &failed) || failed.Name != f.name("Base") || !apierrors.IsInternalError(err) {
+	report, err := f.try(crdset.Install, f.resolve(cat, "*"))
+	wantError(t, err, nil, "not this one")
+	if failed := new(crdset.CRDError); !errors.As(err, &failed) || failed.Name != f.name("Base") || !apierrors.IsBadRequest(err) {
 		t.Errorf("the error %v does not carry the CRD and the server's status", err)
 	}
 	got := map[string]crdset.Status{}
@@ -186,5 +186,27 @@ func randomFaults(random *rand.Rand, cancelAt int, cancel func()) testproxy.Inte
 		default:
 			next.ServeHTTP(w, r)
 		}
+	}
+}
+
+func TestARepairThatStopsHalfWayIsFinishedByTheNextRun(t *testing.T) {
+	f := newFixture(t)
+	set := f.all("1.0.0", f.crd("Widget"))
+	f.install(set)
+	f.edit("Widget", `{"spec":{"names":{"categories":["stray"]}}}`)
+	f.onWrites(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.URL.Query().Has("force") {
+			testproxy.Fail(w, http.StatusBadRequest, "the apply is refused")
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+	_, err := f.try(crdset.Install, set)
+	wantError(t, err, nil, "the apply is refused")
+
+	f.proxy.Intercept(nil)
+	f.wantActions(must(f.try(crdset.Plan, set))(t), actions{"widgets": crdset.Update})
+	if f.install(set); len(f.live("Widget").Spec.Names.Categories) > 0 {
+		t.Error("the edit is still there")
 	}
 }

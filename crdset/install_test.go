@@ -270,7 +270,7 @@ func TestTerminatingCRD(t *testing.T) {
 	}
 	f.proxy.Take()
 
-	_, err := f.try(crdset.Install, set, crdset.WithTimeout(3*time.Second))
+	_, err := f.try(crdset.Install, set, crdset.WithTimeout(8*time.Second))
 	wantError(t, err, crdset.ErrNotReady, "being deleted, and waits for its objects, which finalizers may hold")
 	wantError(t, err, crdset.ErrNotReady, "the server says InstanceDeletion")
 	f.wantNoWrites()

@@ -48,12 +48,12 @@ type migration struct {
 }
 
 func (r *run) planMigrations(ctx context.Context, set *catalog.Set) ([]*migration, error) {
-	live, err := r.inventory(ctx, fromStorage, set.Names())
+	live, err := r.inventory(ctx, fromStorage, r.catalog.Names())
 	if err != nil {
 		return nil, err
 	}
 	if !live.listed {
-		r.warnf("not allowed to list CRDs, so those of ours outside the selection are unknown, and are not migrated")
+		r.warnf("not allowed to list CRDs, so orphans are not migrated, nor are %d of the catalog's CRDs that cannot be read", len(live.forbidden))
 	}
 	var all []*migration
 	for _, name := range slices.Sorted(maps.Keys(live.crds)) {
@@ -67,16 +67,18 @@ func (r *run) planMigrations(ctx context.Context, set *catalog.Set) ([]*migratio
 	for _, m := range all {
 		r.entries = append(r.entries, m.entry)
 	}
-	r.listForbidden(live)
+	r.listForbidden(live, set)
 	return slices.DeleteFunc(all, func(m *migration) bool { return m.Action != Rewrite }), nil
 }
 
-// listForbidden blocks the CRDs that were asked about and could not be read.
-func (r *run) listForbidden(live *inventory) {
+// listForbidden blocks the set's CRDs that could not be read.
+func (r *run) listForbidden(live *inventory, set *catalog.Set) {
 	for name, err := range live.forbidden {
-		e := r.newEntry(name, true)
-		e.block(err, "%v", err)
-		r.entries = append(r.entries, e)
+		if set.Has(name) {
+			e := r.newEntry(name, true)
+			e.block(err, "%v", err)
+			r.entries = append(r.entries, e)
+		}
 	}
 }
 

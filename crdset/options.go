@@ -7,13 +7,6 @@ import (
 	"github.com/crdset/go-crdset/internal/kubeapi"
 )
 
-// The limits that hold unless an option changes them.
-const (
-	DefaultConcurrency = 16
-	DefaultRateLimit   = 100
-	DefaultTimeout     = 2 * time.Minute
-)
-
 // An Option changes how a function of this package works. One that has no bearing on a
 // function is ignored by it, so one list can serve them all.
 type Option func(*options)
@@ -34,7 +27,7 @@ type policy struct{ adopt, allowDowngrade, allowDataLoss bool }
 
 func collect(opts []Option) (options, error) {
 	o := options{
-		limits: kubeapi.Limits{Concurrency: DefaultConcurrency, PerSecond: DefaultRateLimit, Timeout: DefaultTimeout, MaxBackoff: 2 * time.Second},
+		limits: kubeapi.DefaultLimits(),
 		settle: 5 * time.Second,
 	}
 	for _, opt := range opts {
@@ -46,19 +39,20 @@ func collect(opts []Option) (options, error) {
 	return o, nil
 }
 
-// WithConcurrency limits the requests in flight.
+// WithConcurrency limits the requests in flight. The default is 16.
 func WithConcurrency(requests int) Option {
 	return func(o *options) { o.limits.Concurrency = requests }
 }
 
 // WithRateLimit limits the requests in a second, retries included. A tenth of a second's worth
-// may go at once.
+// may go at once. The default is 100.
 func WithRateLimit(perSecond float64) Option {
 	return func(o *options) { o.limits.PerSecond = perSecond }
 }
 
 // WithTimeout sets how long a run goes on without progress: retrying a failing server, or
-// waiting for a CRD to be ready or gone. To bound a whole run, give its context a deadline.
+// waiting for a CRD to be ready or gone. The default is 2 minutes. To bound a whole run, give
+// its context a deadline.
 func WithTimeout(timeout time.Duration) Option {
 	return func(o *options) { o.limits.Timeout = timeout }
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
@@ -139,7 +140,18 @@ func (r *run) planRemoval(ctx context.Context, e *entry, live *metav1.ObjectMeta
 	if !r.mayRemove(e, observe(crd).metadata) {
 		return nil, nil
 	}
-	switch object, err := anyObject(ctx, e.api, crd); {
+	if crd.DeletionTimestamp != nil {
+		e.Action, e.Reason = Delete, "ours, and already being deleted"
+		return &crd.ObjectMeta, nil
+	}
+	object, err := anyObject(ctx, e.api, crd)
+	if apierrors.IsNotFound(err) {
+		// Someone else may just have deleted it.
+		if now, readErr := e.api.CRDMetadata(ctx, e.Name); readErr == nil && !r.mayRemove(e, now) {
+			return nil, nil
+		}
+	}
+	switch {
 	case err != nil:
 		e.block(err, "it cannot be shown to have no objects: %v", err)
 	case object != "":

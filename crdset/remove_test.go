@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"path"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -95,6 +97,61 @@ func TestRemoveSurvivesACutReply(t *testing.T) {
 		testproxy.CutReply(r, next)
 	})
 	if report := must(f.try(remove("Hint"), set))(t); report.CRDs[0].Status != crdset.Done || f.exists("Hint") {
+		t.Errorf("got %+v", report.CRDs)
+	}
+}
+
+func TestRemoveLooksAgainBeforeItRetries(t *testing.T) {
+	for _, code := range []int32{http.StatusTooManyRequests, http.StatusInternalServerError} {
+		t.Run(http.StatusText(int(code)), func(t *testing.T) {
+			f := newFixture(t)
+			set := f.installChain()
+			f.onWrites(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+				f.proxy.Intercept(nil)
+				f.put("Hint", "late", fields{})
+				testproxy.Fail(w, code, "try again")
+			})
+			_, err := f.try(remove("Hint"), set)
+			wantError(t, err, crdset.ErrBlocked, "Hint default/late")
+			f.wantSpec("Hint", "v1", "late", fields{})
+		})
+	}
+}
+
+func TestEachDeleteFollowsItsOwnLook(t *testing.T) {
+	f := newFixture(t)
+	set := f.all("1.0.0", f.many(6)...)
+	f.install(set)
+	f.proxy.Take()
+	must(f.try(remove("*"), set, crdset.WithConcurrency(1)))(t)
+	requests := f.proxy.Take()
+	for i, r := range requests {
+		if r.Method == http.MethodDelete && requests[i-1].Path != "/apis/"+f.group+"/v1/"+f.short(r.Path) {
+			t.Errorf("the delete of %s came after %s", r.Path, requests[i-1].Path)
+		}
+	}
+	if deletes := len(testproxy.Writes(requests)); deletes < 6 {
+		t.Errorf("%d deletes", deletes)
+	}
+}
+
+func TestRemoveBesideAnotherRemover(t *testing.T) {
+	f := newFixture(t)
+	set := f.installChain()
+	rival := sync.OnceFunc(func() {
+		if _, err := crdset.Remove(t.Context(), f.admin, set.Catalog(), []string{"Hint"}); err != nil {
+			t.Error(err)
+		}
+	})
+	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if path.Base(r.URL.Path) == "hints" {
+			rival()
+			testproxy.Fail(w, http.StatusNotFound, "the kind is gone")
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
+	if report := must(f.try(remove("Hint"), set))(t); report.CRDs[0].Status != crdset.Done {
 		t.Errorf("got %+v", report.CRDs)
 	}
 }

@@ -54,12 +54,12 @@ func TestEverythingWorksUnderResourceNames(t *testing.T) {
 	status.Resources = []string{"customresourcedefinitions/status"}
 	f.become(write, status, f.onCRDs("delete", "Gadget"), f.onObjects("list patch"))
 	f.install(lossy)
-	must(f.try(crdset.Migrate, lossy))(t)
+	must(f.try(crdset.Migrate, f.resolve(lossy.Catalog())))(t) // with nothing selected, too
 	f.wantStored("Widget", "v2")
 
 	cat := f.catalog("3.0.0", []*crd{f.crd("Widget"), f.crd("Gadget"), f.crd("Secret")}, requires("Secret", "Gadget"))
-	if selection, findings, err := crdset.Export(t.Context(), f.proxy.Config, cat); err != nil || len(selection.Include) != 2 || len(findings) != 1 {
-		t.Errorf("Export gave %+v, %+v, %v", selection, findings, err)
+	if selection, report, err := crdset.Export(t.Context(), f.proxy.Config, cat); err != nil || len(selection.Include) != 2 || len(report.Findings) != 1 {
+		t.Errorf("Export gave %+v, %+v, %v", selection, report, err)
 	}
 	report = must(f.try(crdset.Prune, f.resolve(cat, "Widget")))(t)
 	f.wantActions(report, actions{"gadgets": crdset.Delete})

@@ -26,13 +26,14 @@ type waiter struct {
 	*installer
 	pending   []*target
 	lacks     map[*target]string
+	refused   map[*target]bool
 	start     time.Time
 	inspected time.Time
 }
 
 func (r *installer) newWaiter() *waiter {
 	pending := slices.DeleteFunc(slices.Clone(r.targets), func(t *target) bool { return !t.awaited() })
-	return &waiter{installer: r, pending: pending, lacks: map[*target]string{}, start: time.Now()}
+	return &waiter{installer: r, pending: pending, lacks: map[*target]string{}, refused: map[*target]bool{}, start: time.Now()}
 }
 
 func (t *target) awaited() bool { return t.Status == Written || t.Status == Pending && !t.toWrite() }
@@ -114,7 +115,7 @@ func (w *waiter) inspect(ctx context.Context, t *target) error {
 		return w.replan(ctx, t, observe(crd))
 	}
 	if _, refusal := statusOf(crd); refusal != "" {
-		if time.Since(w.lastWrite(t.want.Group)) >= conditionsLag {
+		if w.refused[t] = true; time.Since(w.lastChange(t.want.Group)) >= conditionsLag {
 			return fmt.Errorf("%w: %s", ErrNotReady, refusal)
 		}
 		w.lacks[t] = refusal
@@ -139,12 +140,20 @@ func (w *waiter) replan(ctx context.Context, t *target, live observed) error {
 	return nil
 }
 
-// lastWrite counts the run's start as one, since another replica may have just written.
-func (w *waiter) lastWrite(group string) time.Time {
+// lastChange is when the names of an API group may last have changed. The run's start counts,
+// since another replica may have just written, and an update counts until the server has taken
+// it up, since it may free a name.
+func (w *waiter) lastChange(group string) time.Time {
 	last := w.started
 	for _, t := range w.targets {
-		if t.want.Group == group && t.writtenAt.After(last) {
-			last = t.writtenAt
+		changed := t.writtenAt
+		if t.Action == Update && t.Status == Done {
+			changed = w.start.Add(t.Timings.Waited)
+		} else if t.Action == Update && t.Status == Written && !w.refused[t] {
+			changed = time.Now()
+		}
+		if t.want.Group == group && changed.After(last) {
+			last = changed
 		}
 	}
 	return last

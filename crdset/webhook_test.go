@@ -106,14 +106,14 @@ func TestExportReproducesTheCluster(t *testing.T) {
 	f.install(must(cat.Resolve(catalog.Selection{Include: []string{"Server"}, NoRecommends: true, Overrides: overrides}))(t))
 	f.foreign(f.crd("Queue"))
 
-	selection, findings, err := crdset.Export(t.Context(), f.admin, cat)
-	if err != nil || len(findings) > 0 || len(selection.Include) != 2 {
-		t.Fatalf("got %+v, %v, %v", selection, findings, err)
+	selection, report, err := crdset.Export(t.Context(), f.admin, cat)
+	if err != nil || len(report.Findings) > 0 || len(selection.Include) != 2 {
+		t.Fatalf("got %+v, %v, %v", selection, report.Findings, err)
 	}
-	report := must(f.try(crdset.Verify, must(cat.Resolve(selection))(t)))(t)
+	report = must(f.try(crdset.Verify, must(cat.Resolve(selection))(t)))(t)
 	f.wantActions(report, actions{"servers": crdset.Unchanged, "networks": crdset.Unchanged, "queues": crdset.External})
 
 	f.foreign(f.crd("Topic"))
-	_, findings, _ = crdset.Export(t.Context(), f.admin, cat)
-	wantFinding(t, findings, crdset.Warning, f.name("Broker")+" is not on the cluster")
+	_, report, _ = crdset.Export(t.Context(), f.admin, cat)
+	wantFinding(t, report.Findings, crdset.Warning, f.name("Broker")+" is not on the cluster")
 }

@@ -113,7 +113,8 @@ func (r *installer) writeUntilSettled(ctx context.Context, t *target) error {
 func (t *target) apply(ctx context.Context, dryRun bool) (err error) {
 	revision := cmp.Or(t.step.resourceVersion, mustNotExist)
 	if t.step.handover != nil {
-		if revision, err = t.api.SetManagedFields(ctx, t.Name, revision, t.step.handover); err != nil {
+		// Once others' edits are ours, only the missing digest shows that the apply is still owed.
+		if revision, err = t.api.SetManagedFields(ctx, t.Name, revision, t.step.handover, definition.DigestAnnotation); err != nil {
 			return err
 		}
 	}

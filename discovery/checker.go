@@ -38,8 +38,11 @@ type Checker struct {
 	core, groups source
 }
 
+// CheckerOption configures a [Checker]. There is none yet: it lets one be added without breaking callers.
+type CheckerOption func(*Checker)
+
 // NewChecker returns a Checker. It makes no request.
-func NewChecker(client Client) *Checker {
+func NewChecker(client Client, _ ...CheckerOption) *Checker {
 	if direct, ok := client.RESTClient().(*rest.RESTClient); ok && direct != nil {
 		return &Checker{core: &serverSource{client: direct, root: "/api"}, groups: &serverSource{client: direct, root: "/apis"}}
 	}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/crdset/go-crdset/crdset"
+	"github.com/crdset/go-crdset/internal/kubeapi"
 )
 
 // clusterFlags say which cluster, as kubectl's do, and how long to bear with it.
@@ -22,7 +22,7 @@ func addClusterFlags(cmd *cobra.Command) *clusterFlags {
 	f := &clusterFlags{}
 	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` (default: KUBECONFIG, ~/.kube/config, or the pod's service account)")
 	cmd.Flags().StringVar(&f.context, "context", "", "`NAME` of the kubeconfig's context")
-	cmd.Flags().DurationVar(&f.timeout, "timeout", crdset.DefaultTimeout, "give up after this `DURATION` without progress")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", kubeapi.DefaultLimits().Timeout, "give up after this `DURATION` without progress")
 	return f
 }
 

@@ -23,11 +23,11 @@ func newExport() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		selection, findings, err := crdset.Export(cmd.Context(), config, cat, crdset.WithTimeout(cluster.timeout))
+		selection, report, err := crdset.Export(cmd.Context(), config, cat, crdset.WithTimeout(cluster.timeout))
 		if err != nil {
 			return err
 		}
-		printFindings(cmd.ErrOrStderr(), &crdset.Report{Findings: findings}, crdset.Warning)
+		printFindings(cmd.ErrOrStderr(), report, crdset.Warning)
 		data, err := selection.YAML()
 		if err == nil {
 			_, err = cmd.OutOrStdout().Write(data)

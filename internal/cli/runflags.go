@@ -10,6 +10,7 @@ import (
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
+	"github.com/crdset/go-crdset/internal/kubeapi"
 )
 
 // runFlags are those of a command that plans or changes something and has a report.
@@ -30,8 +31,8 @@ type optionSwitch struct {
 
 func addRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{clusterFlags: addClusterFlags(cmd), format: addFormat(cmd, "text", "json")}
-	cmd.Flags().IntVar(&f.concurrency, "concurrency", crdset.DefaultConcurrency, "at most `N` requests in flight")
-	cmd.Flags().Float64Var(&f.rate, "rate-limit", crdset.DefaultRateLimit, "at most `N` requests a second")
+	cmd.Flags().IntVar(&f.concurrency, "concurrency", kubeapi.DefaultLimits().Concurrency, "at most `N` requests in flight")
+	cmd.Flags().Float64Var(&f.rate, "rate-limit", kubeapi.DefaultLimits().PerSecond, "at most `N` requests a second")
 	return f
 }
 

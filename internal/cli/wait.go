@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
-	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/discovery"
 	"github.com/crdset/go-crdset/internal/kindref"
 	"github.com/crdset/go-crdset/internal/kubeapi"
@@ -57,7 +56,9 @@ func newWait() *cobra.Command {
 }
 
 func waitFor(ctx context.Context, log io.Writer, config *rest.Config, timeout time.Duration, kinds []schema.GroupVersionKind) error {
-	client, err := kubeapi.New(config, kubeapi.Limits{Concurrency: 1, PerSecond: crdset.DefaultRateLimit, Timeout: timeout, MaxBackoff: 2 * time.Second})
+	limits := kubeapi.DefaultLimits()
+	limits.Timeout = timeout
+	client, err := kubeapi.New(config, limits)
 	if err != nil {
 		return fmt.Errorf("connecting to the cluster: %w", err)
 	}

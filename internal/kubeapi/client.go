@@ -35,6 +35,11 @@ type Limits struct {
 	MaxBackoff time.Duration
 }
 
+// DefaultLimits returns the limits that hold unless a user changes them.
+func DefaultLimits() Limits {
+	return Limits{Concurrency: 16, PerSecond: 100, Timeout: 2 * time.Minute, MaxBackoff: 2 * time.Second}
+}
+
 // Client is the connection and the limits that the requests of one run share.
 type Client struct {
 	// Discovery shares the connection, but is not limited or retried.
@@ -123,8 +128,11 @@ type request struct {
 	contentType string
 	// body is called only once the request may go, so that waiting requests hold no memory.
 	body func() ([]byte, error)
-	// patience, if set, bounds the retries of this request.
+	// patience, if set, bounds the sum of this request's pauses between tries.
 	patience time.Duration
+	// perishable is set if the request rests on a look that was just taken. It is not retried,
+	// and it goes at once: later requests wait for its share of the rate limit.
+	perishable bool
 }
 
 // do holds its slot through back-off, so that a struggling server gets fewer requests.
@@ -143,13 +151,19 @@ func (c *Caller) do(ctx context.Context, r request) (reply []byte, err error) {
 			return nil, err
 		}
 	}
-	err = c.retry(ctx, r.patience, func(ctx context.Context) error {
+	try := func(ctx context.Context) (err error) {
 		reply, err = c.send(ctx, r, body)
 		if r.method != http.MethodGet && err != nil && !refused(err) {
 			c.Unsure = true
 		}
 		return err
-	})
+	}
+	if r.perishable {
+		c.client.limiter.Reserve()
+		err = c.attempt(ctx, try)
+	} else {
+		err = c.retry(ctx, r.patience, try)
+	}
 	return reply, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdset/go-crdset/internal/kubeapi"
@@ -61,6 +62,22 @@ func TestABusyServerIsNotTakenForAWrongAddress(t *testing.T) {
 		})
 		if err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+func TestAServerThatKeepsFailingIsGivenUpAtTheTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		config := &rest.Config{Host: "http://127.0.0.1", Transport: instantServer(func() int { return http.StatusInternalServerError })}
+		limits := kubeapi.DefaultLimits()
+		client, err := kubeapi.New(config, limits)
+		if err != nil {
+			t.Fatal(err)
+		}
+		start := time.Now()
+		_, err = client.Caller(func(error) {}).CRDMetadata(t.Context(), "things.example.com")
+		if early := limits.Timeout - time.Since(start); !apierrors.IsInternalError(err) || early < 0 || early > 2*limits.MaxBackoff {
+			t.Errorf("got %v, %s before the timeout", err, early)
 		}
 	})
 }

@@ -122,11 +122,13 @@ func (c *Caller) ApplyCRD(ctx context.Context, name string, body func() ([]byte,
 type guard struct {
 	ResourceVersion string                      `json:"resourceVersion"`
 	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
+	Annotations     map[string]*string          `json:"annotations,omitempty"`
 }
 
-// SetManagedFields replaces who owns a CRD's fields, and returns its new resourceVersion.
-func (c *Caller) SetManagedFields(ctx context.Context, name, resourceVersion string, entries []metav1.ManagedFieldsEntry) (string, error) {
-	body := jsonBody(map[string]guard{"metadata": {resourceVersion, entries}})
+// SetManagedFields replaces who owns a CRD's fields and removes an annotation, in one write. It
+// returns the new resourceVersion.
+func (c *Caller) SetManagedFields(ctx context.Context, name, resourceVersion string, entries []metav1.ManagedFieldsEntry, annotation string) (string, error) {
+	body := jsonBody(map[string]guard{"metadata": {resourceVersion, entries, map[string]*string{annotation: nil}}})
 	var reply metav1.PartialObjectMetadata
 	err := c.fetch(ctx, patchRequest(crdPath(name), types.MergePatchType, body, false), "patch", "the CRD "+name, &reply)
 	return reply.ResourceVersion, err
@@ -151,9 +153,10 @@ func (c *Caller) SetStoredVersions(ctx context.Context, name, resourceVersion st
 	return c.fetch(ctx, patchRequest(crdPath(name, "status"), types.MergePatchType, body, false), "patch", "the status of the CRD "+name, nil)
 }
 
-// DeleteCRD deletes that revision of a CRD, and no other.
+// DeleteCRD deletes that revision of a CRD, and no other. It tries once, since an object may be
+// created during any pause.
 func (c *Caller) DeleteCRD(ctx context.Context, crd *metav1.ObjectMeta) error {
 	body := jsonBody(metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &crd.UID, ResourceVersion: &crd.ResourceVersion}})
-	r := request{method: http.MethodDelete, path: crdPath(crd.Name), accept: acceptJSON, contentType: acceptJSON, body: body}
+	r := request{method: http.MethodDelete, path: crdPath(crd.Name), accept: acceptJSON, contentType: acceptJSON, body: body, perishable: true}
 	return c.fetch(ctx, r, "delete", "the CRD "+crd.Name, nil)
 }

@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -24,43 +23,66 @@ func (c *Caller) Retry(ctx context.Context, try func(context.Context) error) err
 }
 
 func (c *Caller) retry(ctx context.Context, patience time.Duration, try func(context.Context) error) error {
-	client, first := c.client, time.Now()
-	backoff := wait.Backoff{Duration: client.limits.MaxBackoff / 40, Factor: 2, Jitter: 0.25, Steps: math.MaxInt32, Cap: client.limits.MaxBackoff}
+	client, first, earlierBackoff := c.client, time.Now(), c.Backoff
 	for tries := 1; ; tries++ {
 		if err := timed(&c.Throttled, func() error { return Sleep(ctx, client.limiter.Reserve().Delay()) }); err != nil {
 			return err
 		}
-		err := timed(&c.Server, func() error {
-			ctx, cancel := context.WithTimeout(ctx, client.limits.Timeout)
-			defer cancel()
-			return try(ctx)
-		})
-		switch {
-		case err == nil:
-			client.RenewPatience()
-			return nil
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case !transient(err):
+		err := c.attempt(ctx, try)
+		if err == nil || ctx.Err() != nil || !transient(err) {
 			return err
-		case code(err) == http.StatusTooManyRequests:
-			client.rejections.Add(1)
-		}
-		pause := backoff.Step()
-		if seconds, ok := apierrors.SuggestsClientDelay(err); ok {
-			pause = max(pause, time.Duration(seconds)*time.Second)
 		}
 		if !client.answered.Load() && tries >= triesUnanswered {
 			return fmt.Errorf("the API server does not answer; check the kubeconfig and its context: %w", err)
 		}
-		if time.Since(*client.lastSuccess.Load())+pause > client.limits.Timeout || patience > 0 && time.Since(first)+pause > patience {
+		pause := client.pauseAfter(err, tries)
+		if time.Since(*client.lastSuccess.Load())+pause > client.limits.Timeout || patience > 0 && c.Backoff-earlierBackoff+pause > patience {
 			return fmt.Errorf("gave up after %d tries in %s: %w", tries, time.Since(first).Round(time.Second), err)
 		}
-		c.onRetry(err)
-		if err := timed(&c.Backoff, func() error { return Sleep(ctx, pause) }); err != nil {
+		if err := c.backOff(ctx, err, pause); err != nil {
 			return err
 		}
 	}
+}
+
+func (c *Caller) attempt(ctx context.Context, try func(context.Context) error) error {
+	err := timed(&c.Server, func() error {
+		ctx, cancel := context.WithTimeout(ctx, c.client.limits.Timeout)
+		defer cancel()
+		return try(ctx)
+	})
+	switch {
+	case err == nil:
+		c.client.RenewPatience()
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case code(err) == http.StatusTooManyRequests:
+		c.client.rejections.Add(1)
+	}
+	return err
+}
+
+// BackOff is for a caller that does its own retries. It pauses after a failure that may pass, and
+// returns any other.
+func (c *Caller) BackOff(ctx context.Context, failure error, tries int) error {
+	if ctx.Err() != nil || !transient(failure) {
+		return failure
+	}
+	return c.backOff(ctx, failure, c.client.pauseAfter(failure, tries))
+}
+
+func (c *Caller) backOff(ctx context.Context, failure error, pause time.Duration) error {
+	c.onRetry(failure)
+	return timed(&c.Backoff, func() error { return Sleep(ctx, pause) })
+}
+
+// pauseAfter doubles with each try, up to MaxBackoff, unless the server asks for more.
+func (c *Client) pauseAfter(failure error, tries int) time.Duration {
+	pause := wait.Jitter(min(c.limits.MaxBackoff/40<<min(tries-1, 6), c.limits.MaxBackoff), 0.25)
+	if seconds, ok := apierrors.SuggestsClientDelay(failure); ok {
+		pause = max(pause, time.Duration(seconds)*time.Second)
+	}
+	return pause
 }
 
 func timed(total *time.Duration, f func() error) error {
