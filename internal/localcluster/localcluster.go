@@ -2,7 +2,7 @@
 // process, on loopback.
 //
 // It serves CRDs, their objects and discovery. It has no core API, admission or RBAC, and
-// lets in anyone who can reach its port. Starting it silences klog, and the API server's etcd
+// lets in anyone who can reach its port. Importing it silences klog, and the API server's etcd
 // client, for the whole process.
 package localcluster
 
@@ -45,7 +45,6 @@ type Cluster struct {
 
 // Start returns once the server is ready. The context bounds the start only; call Stop.
 func Start(ctx context.Context) (*Cluster, error) {
-	silence()
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
 

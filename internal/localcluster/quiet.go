@@ -1,7 +1,6 @@
 package localcluster
 
 import (
-	"sync"
 	_ "unsafe" // for go:linkname
 
 	"github.com/go-logr/logr"
@@ -16,8 +15,8 @@ import (
 //go:linkname etcdClientLogger k8s.io/apiserver/pkg/storage/storagebackend/factory.etcd3ClientLogger
 var etcdClientLogger *zap.Logger
 
-// Both loggers are global, and setting one while another server logs is a data race.
-var silence = sync.OnceFunc(func() {
+// Both loggers are global, and setting one while anything else in the process logs is a data race.
+func init() {
 	klog.SetLogger(logr.Discard())
 	etcdClientLogger = zap.NewNop()
-})
+}
