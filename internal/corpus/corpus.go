@@ -4,9 +4,19 @@
 package corpus
 
 import (
+	"archive/zip"
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
 	"os"
+	"path"
 	"path/filepath"
 	"testing"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // Path returns the path of a file of the corpus, such as "kcc.zip", or skips the test.
@@ -17,4 +27,42 @@ func Path(t testing.TB, name string) string {
 		t.Skip("set CRDSET_CORPUS to a folder of real CRD sets")
 	}
 	return filepath.Join(dir, filepath.FromSlash(name))
+}
+
+// CRDs yields a set's CRDs as apimachinery reads them, for tests that must not rest on our own reader.
+func CRDs(t testing.TB, set string) iter.Seq[*apiextensionsv1.CustomResourceDefinition] {
+	return func(yield func(*apiextensionsv1.CustomResourceDefinition) bool) {
+		archive, err := zip.OpenReader(Path(t, set+".zip"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer archive.Close()
+		found := false
+		for _, file := range archive.File {
+			if path.Ext(file.Name) != ".yaml" {
+				continue
+			}
+			data, err := fs.ReadFile(archive, file.Name)
+			if err != nil {
+				t.Fatal(err)
+			}
+			for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
+				var crd apiextensionsv1.CustomResourceDefinition
+				if err := decoder.Decode(&crd); errors.Is(err, io.EOF) {
+					break
+				} else if err != nil {
+					t.Fatalf("%s: %v", file.Name, err)
+				}
+				if crd.Kind != "CustomResourceDefinition" {
+					continue
+				}
+				if found = true; !yield(&crd) {
+					return
+				}
+			}
+		}
+		if !found {
+			t.Fatalf("%s holds no CRD", set)
+		}
+	}
 }

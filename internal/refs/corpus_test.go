@@ -1,22 +1,14 @@
 package refs_test
 
 import (
-	"archive/zip"
-	"bytes"
-	"errors"
-	"io"
-	"io/fs"
 	"maps"
 	"math/rand/v2"
 	"os"
-	"path"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/crdset/go-crdset/internal/corpus"
 	"github.com/crdset/go-crdset/internal/refs"
@@ -147,36 +139,10 @@ func without(lines, sorted []string) []string {
 	})
 }
 
-func scanSet(t *testing.T, set string) []refs.Scanned {
+func scanSet(t *testing.T, set string) (all []refs.Scanned) {
 	t.Helper()
-	archive, err := zip.OpenReader(corpus.Path(t, set+".zip"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer archive.Close()
-	var all []refs.Scanned
-	for _, file := range archive.File {
-		if path.Ext(file.Name) != ".yaml" {
-			continue
-		}
-		data, err := fs.ReadFile(archive, file.Name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
-			var crd apiextensionsv1.CustomResourceDefinition
-			if err := decoder.Decode(&crd); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				t.Fatalf("%s: %v", file.Name, err)
-			}
-			if crd.Kind == "CustomResourceDefinition" {
-				all = append(all, refs.Scan(&crd))
-			}
-		}
-	}
-	if len(all) == 0 {
-		t.Fatalf("%s holds no CRD", set)
+	for crd := range corpus.CRDs(t, set) {
+		all = append(all, refs.Scan(crd))
 	}
 	return all
 }

@@ -1,19 +1,13 @@
 package schemadiff_test
 
 import (
-	"archive/zip"
-	"bytes"
 	"errors"
-	"io"
-	"io/fs"
-	"path"
 	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/crdset/go-crdset/internal/corpus"
 	"github.com/crdset/go-crdset/internal/schemadiff"
@@ -94,34 +88,9 @@ func TestRealSetsEqualWhatTheServerMakesOfThem(t *testing.T) {
 
 func readSet(t *testing.T, set string) map[string]*apiextensionsv1.CustomResourceDefinition {
 	t.Helper()
-	archive, err := zip.OpenReader(corpus.Path(t, set+".zip"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer archive.Close()
 	all := map[string]*apiextensionsv1.CustomResourceDefinition{}
-	for _, file := range archive.File {
-		if path.Ext(file.Name) != ".yaml" {
-			continue
-		}
-		data, err := fs.ReadFile(archive, file.Name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
-			var crd apiextensionsv1.CustomResourceDefinition
-			if err := decoder.Decode(&crd); errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
-				t.Fatalf("%s: %v", file.Name, err)
-			}
-			if crd.Kind == "CustomResourceDefinition" {
-				all[crd.Name] = &crd
-			}
-		}
-	}
-	if len(all) == 0 {
-		t.Fatalf("%s holds no CRD", set)
+	for crd := range corpus.CRDs(t, set) {
+		all[crd.Name] = crd
 	}
 	return all
 }
