@@ -249,12 +249,12 @@ func (f *fixture) objects(kind, version string) dynamic.ResourceInterface {
 	return dynamic.NewForConfigOrDie(f.admin).Resource(resource).Namespace("default")
 }
 
-func (f *fixture) put(kind, name string, spec fields, finalizers ...string) *unstructured.Unstructured {
+func (f *fixture) put(kind, name string, spec fields, finalizers ...string) {
 	f.Helper()
 	object := &unstructured.Unstructured{Object: fields{"apiVersion": f.group + "/v1", "kind": kind, "spec": spec}}
 	object.SetName(name)
 	object.SetFinalizers(finalizers)
-	return must(f.objects(kind, "v1").Apply(f.Context(), name, object, metav1.ApplyOptions{FieldManager: "user", Force: true}))(f)
+	must(f.objects(kind, "v1").Apply(f.Context(), name, object, metav1.ApplyOptions{FieldManager: "user", Force: true}))(f)
 }
 
 func (f *fixture) wantSpec(kind, version, name string, want fields) {
