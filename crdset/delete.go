@@ -54,11 +54,8 @@ func (r *run) dependentsFirst(names []string) []graph.Stage {
 func (r *run) delete(ctx context.Context, e *entry) error {
 	planned := e.Reason
 	for tries := 1; e.Status == Pending; tries++ {
-		live, err := e.api.CRDMetadata(ctx, e.Name)
+		live, err := r.planRemoval(ctx, e)
 		if err != nil {
-			return err
-		}
-		if live, err = r.planRemoval(ctx, e, live); err != nil {
 			return err
 		}
 		if e.Action == Unchanged { // it is gone already

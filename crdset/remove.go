@@ -103,8 +103,13 @@ func (r *run) remove(ctx context.Context, live *inventory, names []string) error
 			e.block(err, "%v", err)
 			return nil
 		}
-		_, err := r.planRemoval(ctx, e, live.crds[e.Name])
-		return err
+		if !r.mayRemove(e, live.crds[e.Name]) {
+			return nil
+		}
+		if _, err := r.planRemoval(ctx, e); err != nil {
+			return &CRDError{e.Name, err}
+		}
+		return nil
 	})
 	if err != nil {
 		return err
@@ -128,14 +133,11 @@ func (r *run) remove(ctx context.Context, live *inventory, names []string) error
 	return errors.Join(r.outcome(ctx), r.allBlocked())
 }
 
-// planRemoval decides on one CRD, and returns the revision that the decision holds for.
-func (r *run) planRemoval(ctx context.Context, e *entry, live *metav1.ObjectMeta) (*metav1.ObjectMeta, error) {
-	if !r.mayRemove(e, live) {
-		return nil, nil
-	}
+// planRemoval reads one CRD and decides on it, and returns the revision that the decision holds for.
+func (r *run) planRemoval(ctx context.Context, e *entry) (*metav1.ObjectMeta, error) {
 	crd, err := e.api.CRD(ctx, e.Name)
 	if err != nil {
-		return nil, &CRDError{e.Name, err}
+		return nil, err
 	}
 	if !r.mayRemove(e, observe(crd).metadata) {
 		return nil, nil
