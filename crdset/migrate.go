@@ -120,20 +120,11 @@ func lossesOfRewriting(crd *apiextensionsv1.CustomResourceDefinition, through, s
 	if c := crd.Spec.Conversion; c != nil && c.Strategy == apiextensionsv1.WebhookConverter {
 		return nil
 	}
-	// as is a CRD of one version that has another version's schema.
-	as := func(name, schemaFrom string) *apiextensionsv1.CustomResourceDefinition {
-		one := &apiextensionsv1.CustomResourceDefinition{Spec: crd.Spec}
-		validation, _ := apihelpers.GetSchemaForVersion(crd, schemaFrom) // both names are the CRD's own
-		one.Spec.Versions = []apiextensionsv1.CustomResourceDefinitionVersion{{Name: name, Served: true, Storage: true, Schema: validation}}
-		return one
-	}
 	for _, stored := range crd.Status.StoredVersions {
 		for _, target := range slices.Compact([]string{through, storage}) {
-			for _, change := range schemadiff.Compare(as(stored, stored), as(stored, target)) {
-				if change.Effect == schemadiff.LosesData {
-					change.Message += " in " + target
-					losses = append(losses, change)
-				}
+			for _, change := range schemadiff.Pruned(crd, stored, target) {
+				change.Message += " in " + target
+				losses = append(losses, change)
 			}
 		}
 	}

@@ -23,14 +23,24 @@ func Compare(live, next *apiextensionsv1.CustomResourceDefinition) []Change {
 	changes := slices.Concat(whole.changes, compareVersions(live, next))
 	changes = slices.Concat(changes, storageLosses(live, next, changes), passageLosses(live, next))
 
-	slices.SortStableFunc(changes, func(a, b Change) int {
-		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Path, b.Path),
-			cmp.Compare(a.Message, b.Message), cmp.Compare(a.Effect, b.Effect))
-	})
+	slices.SortStableFunc(changes, inOrder)
 	// Two branches of a junctor can change alike. Losses that read alike may still differ in what
 	// they affect.
 	return slices.CompactFunc(changes, func(a, b Change) bool {
 		return a.Version == b.Version && a.Path == b.Path && a.Message == b.Message &&
 			a.Effect == b.Effect && a.Effect != LosesData
 	})
+}
+
+// Pruned returns what a CRD's objects of one version lose to the schema of another, sorted as
+// Compare does. Both must be versions of that CRD.
+func Pruned(crd *apiextensionsv1.CustomResourceDefinition, from, to string) []Change {
+	losses := lossesBetween(crd, versionNamed(crd, from), crd, versionNamed(crd, to))
+	slices.SortStableFunc(losses, inOrder)
+	return losses
+}
+
+func inOrder(a, b Change) int {
+	return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Path, b.Path),
+		cmp.Compare(a.Message, b.Message), cmp.Compare(a.Effect, b.Effect))
 }
