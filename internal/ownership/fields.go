@@ -41,10 +41,11 @@ func isOurs(e metav1.ManagedFieldsEntry) bool {
 // fieldsOf returns an entry's fields, and those of them that are under spec.
 func fieldsOf(e metav1.ManagedFieldsEntry) (all, spec *fieldpath.Set, err error) {
 	all = fieldpath.NewSet()
-	if e.FieldsV1 != nil && e.Subresource == "" {
-		if err := all.FromJSON(bytes.NewReader(e.FieldsV1.GetRawBytes())); err != nil {
-			return nil, nil, fmt.Errorf("reading the managedFields of %s: %w", e.Manager, err)
-		}
+	if e.FieldsV1 == nil || e.Subresource != "" { // a write to status owns nothing of the spec
+		return all, fieldpath.NewSet(), nil
+	}
+	if err := all.FromJSON(bytes.NewReader(e.FieldsV1.GetRawBytes())); err != nil {
+		return nil, nil, fmt.Errorf("reading the managedFields of %s: %w", e.Manager, err)
 	}
 	return all, all.Difference(all.RecursiveDifference(setOf([]string{"spec"}))), nil
 }
@@ -53,9 +54,6 @@ func fieldsOf(e metav1.ManagedFieldsEntry) (all, spec *fieldpath.Set, err error)
 func claims(entries []metav1.ManagedFieldsEntry) (ours, others *fieldpath.Set, err error) {
 	ours, others = fieldpath.NewSet(), fieldpath.NewSet()
 	for _, e := range entries {
-		if e.Subresource != "" {
-			continue // a write to status owns nothing of the spec
-		}
 		_, spec, err := fieldsOf(e)
 		switch {
 		case err != nil:
