@@ -60,7 +60,7 @@ func (b *builder) failf(where located, format string, args ...any) {
 
 // remember keeps a finding for Lint. It names no line, so that a comment does not change a pack.
 func (b *builder) remember(f Finding) {
-	b.out.Findings = append(b.out.Findings, pack.Finding{Severity: string(f.Severity), Rule: f.Rule, Where: f.Where, Message: f.Message})
+	b.out.Findings = append(b.out.Findings, pack.Finding{Severity: string(f.Severity), Rule: string(f.Code), Where: f.Where, Message: f.Message})
 }
 
 func (b *builder) identify(name, semver located) {

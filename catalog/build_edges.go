@@ -19,8 +19,8 @@ func (b *builder) infer(crds []parsedCRD) {
 	edges, ambiguous := inferedges.Link(scanned)
 	b.inferred = edges
 	for _, a := range ambiguous {
-		b.remember(Finding{Info, RuleAmbiguousReference, a.From, fmt.Sprintf(
-			"%s could refer to %s, so it gives no edge; declare the right one under dependencies", a.Path, some(a.Candidates))})
+		b.remember(newFinding(Info, RuleAmbiguousReference, a.From, fmt.Sprintf(
+			"%s could refer to %s, so it gives no edge; declare the right one under dependencies", a.Path, some(a.Candidates))))
 	}
 }
 

@@ -24,6 +24,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/graph"
 	"github.com/crdset/go-crdset/internal/crd/definition"
@@ -235,7 +236,7 @@ func (c *Catalog) Groups() []Group {
 			Default: g.Default, Condition: g.Condition, Aliases: slices.Clone(g.Aliases),
 		}
 		if g.Deprecated != nil {
-			group.Deprecated = new(Deprecation(*g.Deprecated))
+			group.Deprecated = ptr.To(Deprecation(*g.Deprecated))
 		}
 		groups = append(groups, group)
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/crdset/go-crdset/internal/input/pack"
 	"github.com/crdset/go-crdset/internal/input/yamlread"
 )
@@ -120,7 +122,7 @@ func (c *config) add(o options) {
 		c.Version = located{Text: o.version}
 	}
 	if o.noInference {
-		c.Infer = new(false)
+		c.Infer = ptr.To(false)
 	}
 	for _, g := range o.groups {
 		group := groupConfig{
@@ -128,7 +130,7 @@ func (c *config) add(o options) {
 			Default: g.Default, Condition: located{Text: g.Condition}, Aliases: unlocated(g.Aliases),
 		}
 		if g.Deprecated != nil {
-			group.Deprecated = new(pack.Deprecation(*g.Deprecated))
+			group.Deprecated = ptr.To(pack.Deprecation(*g.Deprecated))
 		}
 		c.Groups = append(c.Groups, group)
 	}

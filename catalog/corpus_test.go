@@ -146,8 +146,9 @@ func TestBothGenerationsOfOLMClaimTheNameOperators(t *testing.T) {
 	both := []string{"operators.operators.coreos.com", "operators.operators.operatorframework.io"}
 	equal(t, "lint", []string{
 		"warning ambiguous-name: `kubectl get operators` (also operator) is ambiguous; use " + strings.Join(both, " or "),
-	}, lines(slices.DeleteFunc(cat.Lint(), func(f catalog.Finding) bool { return f.Rule == catalog.RuleLossyVersions })))
+	}, lines(slices.DeleteFunc(cat.Lint(), func(f catalog.Finding) bool { return f.Code == catalog.RuleLossyVersions })))
 	_, err = cat.Resolve(include("operator"))
-	got, _ := errors.AsType[*catalog.TermError](err)
+	var got *catalog.TermError
+	errors.As(err, &got)
 	equal(t, "the term's error", &catalog.TermError{Term: "operator", Ambiguous: true, Candidates: both}, got)
 }

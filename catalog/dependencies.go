@@ -73,17 +73,17 @@ func (b *builder) declareDependency(d dependencyConfig) {
 		}
 		out.Needs = append(out.Needs, kindref.Format(kind))
 		if findKind(b.index, kind.GroupKind()) != nil {
-			b.remember(Finding{Warning, RuleDeadEdge, where, need.text + " is in this catalog, and `needs` never installs; use `requires`"})
+			b.remember(newFinding(Warning, RuleDeadEdge, where, need.text+" is in this catalog, and `needs` never installs; use `requires`"))
 		}
 	}
 	for _, t := range placed(d.file, d.Ignore) {
 		if !b.ignore(out.From, b.one(t).CRDs) {
-			b.remember(Finding{Warning, RuleDeadEdge, where, "no inferred edge leads to " + t.text + "; remove it from `ignore`"})
+			b.remember(newFinding(Warning, RuleDeadEdge, where, "no inferred edge leads to "+t.text+"; remove it from `ignore`"))
 		}
 	}
 	// A controller's entry with no target is worth keeping: it says that the CRD needs no other.
 	if len(d.Ignore)+len(d.Needs) == 0 && out.Controller == "" && !givesEdge(out) {
-		b.remember(Finding{Warning, RuleDeadEdge, where, "it leads to no other CRD; give it a target, or remove it"})
+		b.remember(newFinding(Warning, RuleDeadEdge, where, "it leads to no other CRD; give it a target, or remove it"))
 	}
 	b.out.Dependencies = append(b.out.Dependencies, out)
 }
@@ -99,8 +99,8 @@ func (b *builder) matchIn(d dependencyConfig, list []located) []string {
 	for _, t := range placed(d.file, list) {
 		found := m.one(t).CRDs
 		if len(found) == 0 {
-			b.warnings = append(b.warnings, Finding{Warning, RuleDeadEdge, t.where,
-				fmt.Sprintf("%q is not a CRD of the catalog; generate this file again", t.text)})
+			b.warnings = append(b.warnings, newFinding(Warning, RuleDeadEdge, t.where,
+				fmt.Sprintf("%q is not a CRD of the catalog; generate this file again", t.text)))
 		}
 		names = append(names, found...)
 	}

@@ -93,7 +93,8 @@ func ExampleCatalog_Resolve() {
 	}
 
 	_, err = cat.Resolve(catalog.Selection{Include: []string{"Databse"}})
-	if bad, ok := errors.AsType[*catalog.TermError](err); ok {
+	var bad *catalog.TermError
+	if errors.As(err, &bad) {
 		fmt.Println("did you mean", bad.Candidates)
 	}
 	// Output:

@@ -82,7 +82,7 @@ func (l *loader) parse(raw rawFile) (file parsedFile) {
 		case err != nil && !matters && chart != "":
 			return skippedFile(name, "a part of the chart that holds no CRD")
 		case err != nil && !matters:
-			file.notes = append(file.notes, Finding{Warning, RuleSkipped, "", fmt.Sprintf("skipped, since it mentions no CRD: %v", err)})
+			file.notes = append(file.notes, newFinding(Warning, RuleSkipped, "", fmt.Sprintf("skipped, since it mentions no CRD: %v", err)))
 		case err != nil:
 			file.errs = append(file.errs, err)
 		case definition.IsCRD(doc):
@@ -100,7 +100,7 @@ func (l *loader) parse(raw rawFile) (file parsedFile) {
 		}
 	}
 	if unlisted > 0 {
-		file.notes = append(file.notes, Finding{Info, RuleSkipped, name, fmt.Sprintf("skipped: %d more values that are not CRDs", unlisted)})
+		file.notes = append(file.notes, newFinding(Info, RuleSkipped, name, fmt.Sprintf("skipped: %d more values that are not CRDs", unlisted)))
 	}
 	if len(file.crds)+len(file.dependencies)+len(file.patches)+len(file.notes)+len(file.errs) == 0 {
 		return skippedFile(name, "empty")
@@ -124,8 +124,8 @@ func (f *parsedFile) add(doc yamlread.Document) {
 	where := yamlread.Place(doc.File, doc.Line())
 	f.crds = append(f.crds, parsedCRD{d, inferedges.Scan(typed), where})
 	if definition.IsCA(definition.CABundle(typed)) {
-		f.notes = append(f.notes, Finding{Warning, RuleSkipped, where,
-			"the caBundle of " + d.Name + " is left out; have it injected, or pass it from Go as Overrides.CABundle"})
+		f.notes = append(f.notes, newFinding(Warning, RuleSkipped, where,
+			"the caBundle of "+d.Name+" is left out; have it injected, or pass it from Go as Overrides.CABundle"))
 	}
 }
 
@@ -162,19 +162,19 @@ func skipped(doc yamlread.Document) Finding {
 	where := yamlread.Place(doc.File, doc.Line())
 	switch base := filepath.Base(doc.File); {
 	case base == pack.IndexName:
-		return Finding{Warning, RuleSkipped, where, "skipped: the index of an unzipped pack, with its groups and edges; use the pack itself"}
+		return newFinding(Warning, RuleSkipped, where, "skipped: the index of an unzipped pack, with its groups and edges; use the pack itself")
 	case doc.Kind == catalogKind && (doc.APIVersion == "" || doc.APIVersion == formatVersion),
 		doc.Kind == "" && strings.HasPrefix(strings.ToLower(base), "catalog."):
-		return Finding{Warning, RuleSkipped, where, "skipped: a catalog's settings count only in catalog.yaml, at its root"}
+		return newFinding(Warning, RuleSkipped, where, "skipped: a catalog's settings count only in catalog.yaml, at its root")
 	case strings.HasPrefix(doc.APIVersion, definition.Prefix) && doc.Kind != selectionKind && doc.Kind != selectionObjectKind:
-		return Finding{Warning, RuleSkipped, where, fmt.Sprintf("skipped: its kind is %.60q; %s", doc.Kind, kindRemedy(doc.Kind))}
+		return newFinding(Warning, RuleSkipped, where, fmt.Sprintf("skipped: its kind is %.60q; %s", doc.Kind, kindRemedy(doc.Kind)))
 	case doc.Kind == dependenciesKind && doc.Has("dependencies"):
-		return Finding{Warning, RuleSkipped, where, fmt.Sprintf(
-			"skipped: its apiVersion is %.60q; if these are the catalog's dependencies, write %s", doc.APIVersion, formatVersion)}
+		return newFinding(Warning, RuleSkipped, where, fmt.Sprintf(
+			"skipped: its apiVersion is %.60q; if these are the catalog's dependencies, write %s", doc.APIVersion, formatVersion))
 	case doc.Kind == "":
-		return Finding{Info, RuleSkipped, where, "skipped: not a CRD"}
+		return newFinding(Info, RuleSkipped, where, "skipped: not a CRD")
 	}
-	return Finding{Info, RuleSkipped, where, fmt.Sprintf("skipped: its kind is %.60q, not a CRD", doc.Kind)}
+	return newFinding(Info, RuleSkipped, where, fmt.Sprintf("skipped: its kind is %.60q, not a CRD", doc.Kind))
 }
 
 // kindRemedy is for a document with crdset's apiVersion, and a kind that a catalog does not read.

@@ -1,63 +1,86 @@
 package catalog
 
+import "strings"
+
+// Finding is a remark on a catalog, a selection, a CRD or a run on a cluster. Its code says what
+// kind of remark it is, and Where, Version, Path and Object say what it is about.
+type Finding struct {
+	Severity Severity `json:"severity"`
+	Code     Code     `json:"code,omitempty"`
+	// Where is a file and line, a CRD or a group. It is empty in a finding that a CRD's result holds.
+	Where string `json:"where,omitempty"`
+	// Version is a version of the CRD.
+	Version string `json:"version,omitempty"`
+	// Path is a field, with [] after a list and .* for a map's values.
+	Path string `json:"path"`
+	// Object is the first live object that is affected, as NAME or NAMESPACE/NAME.
+	Object string `json:"object,omitempty"`
+	// Message is for people, and its wording may change.
+	Message string `json:"message"`
+}
+
+func newFinding(severity Severity, code Code, where, message string) Finding {
+	return Finding{Severity: severity, Code: code, Where: where, Message: message}
+}
+
+// String returns the finding without its severity.
+func (f Finding) String() string {
+	return at(f.Where, at(strings.TrimSpace(f.Version+" "+f.Path), f.Message))
+}
+
 // Severity says how much a finding matters.
 type Severity string
 
 // The severities, gravest first.
 const (
-	// Error is a fault that keeps a CRD from being installed.
-	Error   Severity = "error"
-	Warning Severity = "warning"
-	Info    Severity = "info"
+	// Error is a fault of the catalog, which keeps a CRD from being installed on any cluster.
+	Error Severity = "error"
+	// Blocking is a reason why a run refuses a CRD on this cluster.
+	Blocking Severity = "blocking"
+	Warning  Severity = "warning"
+	Info     Severity = "info"
 )
 
-// Finding is a remark on a catalog or a selection.
-type Finding struct {
-	Severity Severity `json:"severity"`
-	// Rule is the kind of remark, such as [RuleAmbiguousName]. More may be added.
-	Rule string `json:"rule"`
-	// Where is a file and line, a CRD or a group. It may be empty.
-	Where   string `json:"where"`
-	Message string `json:"message"`
-}
+// Code is the kind of a [Finding]. An error that stands for a finding wraps its code. More may be added.
+type Code string
 
-// String returns the finding without its severity.
-func (f Finding) String() string { return at(f.Where, f.Message) }
+// Error lets a code be the target of [errors.Is] and [errors.As].
+func (c Code) Error() string { return string(c) }
 
-// The values of [Finding.Rule].
+// The codes of findings on catalogs and selections.
 const (
 	// RuleAmbiguousName reports a name that several API groups claim.
-	RuleAmbiguousName = "ambiguous-name"
+	RuleAmbiguousName Code = "ambiguous-name"
 	// RuleAmbiguousReference reports a reference that could mean several CRDs, and so gave no edge.
-	RuleAmbiguousReference = "ambiguous-reference"
+	RuleAmbiguousReference Code = "ambiguous-reference"
 	// RuleBareWord reports a term in a file that a later catalog could make ambiguous.
-	RuleBareWord = "bare-word"
+	RuleBareWord Code = "bare-word"
 	// RuleCondition reports a value that a group's condition ignores.
-	RuleCondition = "condition"
+	RuleCondition Code = "condition"
 	// RuleDeadEdge reports a dependency with no effect.
-	RuleDeadEdge = "dead-edge"
+	RuleDeadEdge Code = "dead-edge"
 	// RuleDeadGroup reports an empty group, or a stale deprecation.
-	RuleDeadGroup = "dead-group"
+	RuleDeadGroup Code = "dead-group"
 	// RuleDeprecated reports a deprecated group or CRD in a set.
-	RuleDeprecated = "deprecated"
+	RuleDeprecated Code = "deprecated"
 	// RuleDropped reports a CRD that an edge leads to, and that an exclusion kept out.
-	RuleDropped = "dropped"
+	RuleDropped Code = "dropped"
 	// RuleEmptySelection reports a selection that names no CRD.
-	RuleEmptySelection = "empty-selection"
+	RuleEmptySelection Code = "empty-selection"
 	// RuleInvalid reports something in a CRD that a server would refuse.
-	RuleInvalid = "invalid"
+	RuleInvalid Code = "invalid"
 	// RuleLossyVersions reports a field that one version of a CRD has and another erases, for want of a conversion webhook.
-	RuleLossyVersions = "lossy-versions"
+	RuleLossyVersions Code = "lossy-versions"
 	// RuleNameCollision reports a name that two CRDs of one API group claim.
-	RuleNameCollision = "name-collision"
+	RuleNameCollision Code = "name-collision"
 	// RuleNoEdges reports a selection of part of a catalog that has no edges, whose closure may be incomplete.
-	RuleNoEdges = "no-edges"
+	RuleNoEdges Code = "no-edges"
 	// RuleSize reports a CRD near or above etcd's limit.
-	RuleSize = "size"
+	RuleSize Code = "size"
 	// RuleSkipped reports a file, an object, a kind or a part of a CRD that was left out.
-	RuleSkipped = "skipped"
+	RuleSkipped Code = "skipped"
 	// RuleUnappliedPatch reports a kustomization that patches the CRDs, which were read without its patches.
-	RuleUnappliedPatch = "unapplied-patch"
+	RuleUnappliedPatch Code = "unapplied-patch"
 	// RuleUnknownField reports a field that this release's version of the CRD API lacks.
-	RuleUnknownField = "unknown-field"
+	RuleUnknownField Code = "unknown-field"
 )

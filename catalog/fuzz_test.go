@@ -20,7 +20,8 @@ func FuzzTerms(f *testing.F) {
 	cat := load(f, cloud(termGroups))
 	f.Fuzz(func(t *testing.T, term string) {
 		names, err := cat.Match(term)
-		if bad, ok := errors.AsType[*catalog.TermError](err); ok {
+		var bad *catalog.TermError
+		if errors.As(err, &bad) {
 			_, err := cat.Match(bad.Candidates...)
 			check(t, err)
 			return

@@ -217,7 +217,7 @@ func reasons(set *catalog.Set) map[string]string {
 
 func lines(findings []catalog.Finding) (out []string) {
 	for _, f := range findings {
-		out = append(out, fmt.Sprintf("%s %s: %s", f.Severity, f.Rule, strings.ReplaceAll(f.String(), string(os.PathSeparator), "/")))
+		out = append(out, fmt.Sprintf("%s %s: %s", f.Severity, f.Code, strings.ReplaceAll(f.String(), string(os.PathSeparator), "/")))
 	}
 	return out
 }

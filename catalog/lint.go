@@ -23,7 +23,7 @@ import (
 func (c *Catalog) Lint() []Finding {
 	findings := c.Notes()
 	for _, f := range c.index.Findings {
-		findings = append(findings, Finding{Severity(f.Severity), f.Rule, f.Where, f.Message})
+		findings = append(findings, newFinding(Severity(f.Severity), Code(f.Rule), f.Where, f.Message))
 	}
 	var resources []collision.Resource
 	for _, crd := range c.index.CRDs {
@@ -32,18 +32,18 @@ func (c *Catalog) Lint() []Finding {
 	}
 	for _, g := range c.index.Groups {
 		for _, message := range c.lintGroup(g) {
-			findings = append(findings, Finding{Warning, RuleDeadGroup, "group " + g.Name, message})
+			findings = append(findings, newFinding(Warning, RuleDeadGroup, "group "+g.Name, message))
 		}
 	}
 	for _, clash := range collision.WithinGroups(resources) {
-		findings = append(findings, Finding{Error, RuleNameCollision, "", clash.Refusal()})
+		findings = append(findings, newFinding(Error, RuleNameCollision, "", clash.Refusal()))
 	}
 	for _, clash := range collision.AcrossGroups(resources) {
-		findings = append(findings, Finding{Warning, RuleAmbiguousName, "", clash.Ambiguity()})
+		findings = append(findings, newFinding(Warning, RuleAmbiguousName, "", clash.Ambiguity()))
 	}
 	order := []Severity{Error, Warning, Info}
 	slices.SortStableFunc(findings, func(a, b Finding) int {
-		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity), cmp.Compare(a.Rule, b.Rule))
+		return cmp.Or(slices.Index(order, a.Severity)-slices.Index(order, b.Severity), cmp.Compare(a.Code, b.Code))
 	})
 	return findings
 }
@@ -54,21 +54,21 @@ func lintCRD(crd *definition.Definition) (findings []Finding) {
 		return []Finding{{Error, RuleInvalid, crd.Name, err.Error()}}
 	}
 	for _, refusal := range result.Refusals {
-		findings = append(findings, Finding{Error, RuleInvalid, crd.Name, "the server would refuse it: " + refusal})
+		findings = append(findings, newFinding(Error, RuleInvalid, crd.Name, "the server would refuse it: "+refusal))
 	}
 	if len(result.UnknownFields) > 0 {
-		findings = append(findings, Finding{Warning, RuleUnknownField, crd.Name, fmt.Sprintf(
-			"unknown field %s; it is sent as it is, and a server that does not know it refuses or drops it", some(result.UnknownFields))})
+		findings = append(findings, newFinding(Warning, RuleUnknownField, crd.Name, fmt.Sprintf(
+			"unknown field %s; it is sent as it is, and a server that does not know it refuses or drops it", some(result.UnknownFields))))
 	}
 	if len(result.LostFields) > 0 {
-		findings = append(findings, Finding{Warning, RuleLossyVersions, crd.Name, describeLostFields(result.LostFields)})
+		findings = append(findings, newFinding(Warning, RuleLossyVersions, crd.Name, describeLostFields(result.LostFields)))
 	}
 	const remedy = "pack the catalog without descriptions"
 	switch size, limit := result.StoredSize>>10, lintchecks.StorageLimit>>10; {
 	case size >= limit:
-		findings = append(findings, Finding{Error, RuleSize, crd.Name, fmt.Sprintf("%d KiB is above etcd's default limit of %d KiB; %s", size, limit, remedy)})
+		findings = append(findings, newFinding(Error, RuleSize, crd.Name, fmt.Sprintf("%d KiB is above etcd's default limit of %d KiB; %s", size, limit, remedy)))
 	case size >= limit*4/5:
-		findings = append(findings, Finding{Warning, RuleSize, crd.Name, fmt.Sprintf("%d KiB is near etcd's default limit of %d KiB; %s", size, limit, remedy)})
+		findings = append(findings, newFinding(Warning, RuleSize, crd.Name, fmt.Sprintf("%d KiB is near etcd's default limit of %d KiB; %s", size, limit, remedy)))
 	}
 	return findings
 }

@@ -22,8 +22,8 @@ func patchError(where, dir string) error {
 }
 
 func unappliedPatches(file, dir string) Finding {
-	return Finding{Warning, RuleUnappliedPatch, file, fmt.Sprintf(
-		"its patches to the CRDs, such as a conversion webhook, are not applied; load the output of `%s`", commandLine("kustomize build", dir))}
+	return newFinding(Warning, RuleUnappliedPatch, file, fmt.Sprintf(
+		"its patches to the CRDs, such as a conversion webhook, are not applied; load the output of `%s`", commandLine("kustomize build", dir)))
 }
 
 // checkKustomizations returns a warning for each kustomization of a folder that patches CRDs. It
@@ -50,7 +50,7 @@ func checkKustomizations(f folder, names []string, files []parsedFile) (warnings
 			case k.PatchesCRDs:
 				file.errs = append(file.errs, patchError(where, f.buildDir(path.Dir(k.Name))))
 			default:
-				file.notes = append(file.notes, Finding{Info, RuleSkipped, where, "skipped: a patch that " + f.label(k.Name) + " does not use"})
+				file.notes = append(file.notes, newFinding(Info, RuleSkipped, where, "skipped: a patch that "+f.label(k.Name)+" does not use"))
 			}
 		}
 	}

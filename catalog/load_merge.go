@@ -32,8 +32,8 @@ func merge(origin string, files []parsedFile) (crds []parsedCRD, notes []Finding
 				errs = append(errs, fmt.Errorf("%s: %s is also defined at %s, differently; keep one of them", crd.where, crd.Name, first.where))
 			case sameSpec(crd.Definition, first.Definition):
 				// Charts that share a CRD are released apart, so their generators' versions differ.
-				notes = append(notes, Finding{Warning, RuleSkipped, crd.where, fmt.Sprintf(
-					"skipped: %s is taken from %s, which differs only in descriptions, labels or annotations", crd.Name, first.where)})
+				notes = append(notes, newFinding(Warning, RuleSkipped, crd.where, fmt.Sprintf(
+					"skipped: %s is taken from %s, which differs only in descriptions, labels or annotations", crd.Name, first.where)))
 			default:
 				errs = append(errs, fmt.Errorf("%s: %s is also defined at %s, with another spec; "+
 					"use releases of the two that agree on it, or remove it from a copy of one", crd.where, crd.Name, first.where))

@@ -85,12 +85,13 @@ func (m *matcher) one(t term) terms.Match {
 
 func (m *matcher) with(match func(string) (terms.Match, error), t term) terms.Match {
 	found, err := match(t.text)
-	if bad, ok := errors.AsType[*terms.Error](err); ok {
+	var bad *terms.Error
+	if errors.As(err, &bad) {
 		m.errs = append(m.errs, &TermError{Term: t.text, Where: t.where, Ambiguous: bad.Ambiguous, Candidates: bad.Candidates})
 	}
 	if found.FullName != "" && t.where != "" {
-		m.warnings = append(m.warnings, Finding{Warning, RuleBareWord, t.where,
-			fmt.Sprintf("%q may get a second meaning in a later catalog; write %s", t.text, found.FullName)})
+		m.warnings = append(m.warnings, newFinding(Warning, RuleBareWord, t.where,
+			fmt.Sprintf("%q may get a second meaning in a later catalog; write %s", t.text, found.FullName)))
 	}
 	return found
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 )
@@ -50,8 +51,8 @@ func TestOverridesChangeTheDigestOnlyOfTheCRDsThatTheyChange(t *testing.T) {
 	}{
 		{"namespace", catalog.Overrides{WebhookService: catalog.Service{Namespace: "ops"}}, func(o *object) { config(o).Service.Namespace = "ops" }, false},
 		{"name", catalog.Overrides{WebhookService: catalog.Service{Name: "other"}}, func(o *object) { config(o).Service.Name = "other" }, false},
-		{"port", catalog.Overrides{WebhookService: catalog.Service{Port: 8443}}, func(o *object) { config(o).Service.Port = new(int32(8443)) }, false},
-		{"URL", catalog.Overrides{WebhookURL: hook}, func(o *object) { config(o).URL, config(o).Service = new(hook), nil }, false},
+		{"port", catalog.Overrides{WebhookService: catalog.Service{Port: 8443}}, func(o *object) { config(o).Service.Port = ptr.To(int32(8443)) }, false},
+		{"URL", catalog.Overrides{WebhookURL: hook}, func(o *object) { config(o).URL, config(o).Service = ptr.To(hook), nil }, false},
 		{"injection", catalog.Overrides{InjectCAFrom: "ops/cert"}, func(o *object) { o.Annotations[injectCA] = "ops/cert" }, false},
 		{"CA", catalog.Overrides{CABundle: ca}, func(o *object) { config(o).CABundle = ca }, false},
 		{"labels", catalog.Overrides{Labels: map[string]string{"a": ""}}, func(o *object) { o.Labels = map[string]string{"a": ""} }, true},

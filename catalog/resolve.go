@@ -81,13 +81,14 @@ type resolver struct {
 	chosenGroups map[string]bool
 }
 
-func (r *resolver) warnf(rule, where, format string, args ...any) {
-	r.warnings = append(r.warnings, Finding{Warning, rule, where, fmt.Sprintf(format, args...)})
+func (r *resolver) warnf(rule Code, where, format string, args ...any) {
+	r.warnings = append(r.warnings, newFinding(Warning, rule, where, fmt.Sprintf(format, args...)))
 }
 
 // placeExclusion adds the file and line of the term that excluded a requirement.
 func (r *resolver) placeExclusion(err error, exclusions []term) error {
-	if excluded, ok := errors.AsType[*graph.ExcludedError](err); ok {
+	var excluded *graph.ExcludedError
+	if errors.As(err, &excluded) {
 		for _, t := range exclusions {
 			if t.where != "" && hasSorted(r.one(t).CRDs, excluded.Chain[len(excluded.Chain)-1].To) {
 				return fmt.Errorf("%s: %w", t.where, err)

@@ -80,7 +80,8 @@ func TestExcludingARequirementGivesTheChain(t *testing.T) {
 		"a file": selection(t, "{include: sql.io/Database, exclude: core}"),
 	} {
 		_, err := cat.Resolve(s)
-		got, _ := errors.AsType[*graph.ExcludedError](err)
+		var got *graph.ExcludedError
+		errors.As(err, &got)
 		equal(t, from, &graph.ExcludedError{Chain: []graph.Edge{{From: database, To: server}, {From: server, To: project}}}, got)
 	}
 }

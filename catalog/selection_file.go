@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/crdset/go-crdset/internal/input/yamlread"
@@ -114,10 +115,10 @@ func (s Selection) YAML() ([]byte, error) {
 	}
 	keys := selectionKeys[string]{Include: s.Include, Exclude: s.Exclude, Prefer: s.Prefer, Values: s.Values}
 	if s.NoDefaults {
-		keys.Defaults = new(false)
+		keys.Defaults = ptr.To(false)
 	}
 	if s.NoRecommends {
-		keys.Recommends = new(false)
+		keys.Recommends = ptr.To(false)
 	}
 	if s.RecommendsDepth != 0 {
 		keys.RecommendsDepth = &s.RecommendsDepth

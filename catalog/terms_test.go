@@ -55,7 +55,8 @@ func TestABadTermIsRefusedWithWhatItMayMean(t *testing.T) {
 		{Term: "/"},
 	} {
 		_, err := cat.Match(want.Term)
-		got, _ := errors.AsType[*catalog.TermError](err)
+		var got *catalog.TermError
+		errors.As(err, &got)
 		equal(t, want.Term, &want, got)
 		if got != nil && got.Ambiguous {
 			_, err := cat.Match(got.Candidates...)

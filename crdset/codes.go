@@ -1,12 +1,14 @@
 package crdset
 
+import "github.com/crdset/go-crdset/catalog"
+
 // Code names a reason for a refusal or a warning that the caller can act on. It is the Code of a
 // [Finding], and a run's error wraps the code of each refusal in it:
 //
 //	if errors.Is(err, crdset.CodeNeedsMigration) { … }
 //
 // More may be added.
-type Code string
+type Code = catalog.Code
 
 // The codes, each with its way out.
 const (
@@ -27,9 +29,6 @@ const (
 	// CodeNoCatalogName means that the catalog has no name to mark its CRDs with. catalog.WithName gives one.
 	CodeNoCatalogName Code = "no-catalog-name"
 )
-
-// Error lets a code be the target of [errors.Is] and [errors.As].
-func (c Code) Error() string { return string(c) }
 
 // codedError adds a code to an error, and nothing to its message.
 type codedError struct {

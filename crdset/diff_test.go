@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
@@ -34,7 +35,7 @@ func TestDiffPassesAReleaseThatOnlyAdds(t *testing.T) {
 	f := offline(t)
 	flawed := f.crd("Gizmo", "v1", "v2")
 	delete(testcrd.SpecFields(flawed, 1), "color")
-	tls := props{Type: "object", Required: []string{"key"}, Properties: map[string]props{"key": {Type: "string", MinLength: new(int64(1))}}}
+	tls := props{Type: "object", Required: []string{"key"}, Properties: map[string]props{"key": {Type: "string", MinLength: ptr.To(int64(1))}}}
 	from := f.catalog("1.0.0", []*crd{f.crd("Widget"), f.crd("Same"), f.crd("Gone"), flawed})
 	to := f.catalog("1.1.0", []*crd{with(f.crd("Widget", "v1", "v2"), "tls", tls), f.crd("Same"), f.crd("Gadget"), with(flawed.DeepCopy(), "tls", tls)})
 	report := must(crdset.Diff(from, to))(t)

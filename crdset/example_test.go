@@ -112,7 +112,8 @@ func ExampleRemove() {
 	var cat *catalog.Catalog
 
 	_, err := crdset.Remove(context.Background(), config, cat, []string{"Database"})
-	if refused, ok := errors.AsType[*crdset.CRDError](err); ok && errors.Is(refused, crdset.ErrBlocked) {
+	var refused *crdset.CRDError
+	if errors.As(err, &refused) && errors.Is(refused, crdset.ErrBlocked) {
 		fmt.Println(refused.Name, "stays:", refused.Err)
 	} else if err != nil {
 		log.Fatal(err)

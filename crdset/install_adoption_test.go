@@ -11,6 +11,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
@@ -122,7 +123,7 @@ func TestLeftoversDoNotStopAnAdoption(t *testing.T) {
 		"a webhook at a URL": func(f *fixture) *crd {
 			c := withWebhook(f.crd("Widget"))
 			config := c.Spec.Conversion.Webhook.ClientConfig
-			config.Service, config.URL = nil, new("https://127.0.0.1:1/convert")
+			config.Service, config.URL = nil, ptr.To("https://127.0.0.1:1/convert")
 			return c
 		},
 		"a placeholder for the CA": func(f *fixture) *crd {

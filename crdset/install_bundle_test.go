@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
@@ -118,7 +119,7 @@ func TestNoWriteOrAdviceRunsIntoGatewayAPIsPolicy(t *testing.T) {
 	experimental := f.all("3.0.0", route)
 	f.refused(crdset.Install, experimental, "remove Gateway API's safe-upgrades admission policy if it is installed, and apply the other channel's whole bundle")
 	lift()
-	must(f.crds.Patch(t.Context(), route.Name, types.ApplyPatchType, must(json.Marshal(route))(t), metav1.PatchOptions{FieldManager: "kubectl", Force: new(true)}))(t)
+	must(f.crds.Patch(t.Context(), route.Name, types.ApplyPatchType, must(json.Marshal(route))(t), metav1.PatchOptions{FieldManager: "kubectl", Force: ptr.To(true)}))(t)
 	f.install(experimental)
 }
 

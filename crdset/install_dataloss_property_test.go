@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
@@ -239,7 +240,7 @@ func (u *randomUpgrade) object(depth int) props {
 		}
 	}
 	if u.oneIn(6) {
-		s.XPreserveUnknownFields = new(true)
+		s.XPreserveUnknownFields = ptr.To(true)
 	}
 	return s
 }
@@ -259,9 +260,9 @@ func (u *randomUpgrade) schema(depth int) props {
 	case 3:
 		return props{Type: "string", Nullable: true}
 	case 4:
-		return props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: new(u.object(depth))}}
+		return props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: ptr.To(u.object(depth))}}
 	case 5:
-		return props{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: new(u.object(depth))}}
+		return props{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: ptr.To(u.object(depth))}}
 	default:
 		return u.object(depth)
 	}
@@ -272,9 +273,9 @@ func (u *randomUpgrade) mutate(original props, depth int) props {
 	s := *original.DeepCopy()
 	switch {
 	case s.Items != nil:
-		s.Items.Schema = new(u.mutate(*s.Items.Schema, depth))
+		s.Items.Schema = ptr.To(u.mutate(*s.Items.Schema, depth))
 	case s.AdditionalProperties != nil:
-		s.AdditionalProperties.Schema = new(u.mutate(*s.AdditionalProperties.Schema, depth))
+		s.AdditionalProperties.Schema = ptr.To(u.mutate(*s.AdditionalProperties.Schema, depth))
 	case len(s.Properties) == 0 && s.Type != "object":
 		return u.schema(0)
 	case s.XPreserveUnknownFields != nil && u.oneIn(2):

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
@@ -223,13 +224,13 @@ func TestObjectsThatATighterConstraintRefusesAreNamedFirst(t *testing.T) {
 		tighten   func(*props)
 		good, bad any
 	}{
-		{"length", text, func(p *props) { p.MaxLength, p.MinLength = new(int64(3)), new(int64(1)) }, "äöü", "four"},
+		{"length", text, func(p *props) { p.MaxLength, p.MinLength = ptr.To(int64(3)), ptr.To(int64(1)) }, "äöü", "four"},
 		{"pattern", text, func(p *props) { p.Pattern = "^a" }, "ab", "ba"},
 		{"enum", text, func(p *props) { p.Enum = []apiextensionsv1.JSON{*literal(`"a"`)} }, "a", "b"},
 		{"format", text, func(p *props) { p.Format = "ipv4" }, "192.0.2.1", "host"},
-		{"minimum", integer, func(p *props) { p.Minimum, p.ExclusiveMinimum = new(0.0), true }, int64(1), int64(0)},
-		{"items", list, func(p *props) { p.Items.Schema.MinLength = new(int64(1)) }, []any{"a"}, []any{"a", ""}},
-		{"set", list, func(p *props) { p.XListType = new("set") }, []any{"a", "b"}, []any{"a", "a"}},
+		{"minimum", integer, func(p *props) { p.Minimum, p.ExclusiveMinimum = ptr.To(0.0), true }, int64(1), int64(0)},
+		{"items", list, func(p *props) { p.Items.Schema.MinLength = ptr.To(int64(1)) }, []any{"a"}, []any{"a", ""}},
+		{"set", list, func(p *props) { p.XListType = ptr.To("set") }, []any{"a", "b"}, []any{"a", "a"}},
 		{"required", object, func(p *props) { p.Required = []string{"a"} }, fields{"a": "x"}, fields{"b": "x"}},
 		{"oneof", object, func(p *props) { p.OneOf = []props{{Required: []string{"a"}}, {Required: []string{"b"}}} }, fields{"a": "x"}, fields{"a": "x", "b": "x"}},
 	}

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/crdset/internal/published"
@@ -133,11 +134,11 @@ func TestWhatAServerRewritesInASchemaStillMatches(t *testing.T) {
 	widget.Spec.Versions[0].Subresources = &apiextensionsv1.CustomResourceSubresources{Status: &apiextensionsv1.CustomResourceSubresourceStatus{}}
 	widget.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["metadata"] = props{Type: "object"}
 	with(widget, "port", props{XIntOrString: true})
-	with(widget, "template", props{Type: "object", XEmbeddedResource: true, XPreserveUnknownFields: new(true)})
-	with(widget, "ratio", props{Type: "number", Nullable: true, Maximum: new(1.5), Default: &apiextensionsv1.JSON{Raw: []byte("1.0")}})
+	with(widget, "template", props{Type: "object", XEmbeddedResource: true, XPreserveUnknownFields: ptr.To(true)})
+	with(widget, "ratio", props{Type: "number", Nullable: true, Maximum: ptr.To(1.5), Default: &apiextensionsv1.JSON{Raw: []byte("1.0")}})
 	with(widget, "labels", props{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Schema: &props{Type: "string", Format: "odd"}}})
 	with(widget, "tags", props{
-		Type: "array", XListType: new("set"), MaxItems: new(int64(3)), XValidations: apiextensionsv1.ValidationRules{{Rule: "size(self) > 0"}},
+		Type: "array", XListType: ptr.To("set"), MaxItems: ptr.To(int64(3)), XValidations: apiextensionsv1.ValidationRules{{Rule: "size(self) > 0"}},
 		Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &props{Type: "string"}},
 	})
 	f.install(f.all("1.0.0", widget))

@@ -122,7 +122,8 @@ func (r *installer) withRequirements(names []string) (*graph.Graph, error) {
 		if err == nil {
 			return set.Graph(), nil
 		}
-		declared, ok := errors.AsType[*graph.ExcludedError](err)
+		var declared *graph.ExcludedError
+		ok := errors.As(err, &declared)
 		if !ok {
 			return nil, err
 		}

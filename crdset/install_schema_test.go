@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
@@ -38,7 +39,7 @@ func TestChangesThatTheServerWouldRefuseAreBlockedFirst(t *testing.T) {
 func TestTighteningWarnsAndLooseningDoesNot(t *testing.T) {
 	f := newFixture(t)
 	f.install(f.all("1.0.0", f.crd("Widget")))
-	next := with(with(f.crd("Widget"), "size", props{Type: "string", MaxLength: new(int64(3))}), "added", props{Type: "string"})
+	next := with(with(f.crd("Widget"), "size", props{Type: "string", MaxLength: ptr.To(int64(3))}), "added", props{Type: "string"})
 	findings := f.install(f.all("2.0.0", with(next, "color", props{Type: "string", Description: "new words"}))).CRDs[0].Findings
 	wantFinding(t, findings, crdset.Warning, "v1 spec.size: maxLength")
 	wantFinding(t, findings, crdset.Info, "v1 spec.added: field added")

@@ -5,6 +5,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/crdset/internal/decision"
 )
@@ -58,7 +59,7 @@ func (t *target) saw(revision *metav1.ObjectMeta) {
 	t.revision = nil
 	if revision != nil {
 		// A copy, so that the whole CRD around it can be freed.
-		t.revision = new(*revision)
+		t.revision = ptr.To(*revision)
 	}
 }
 

@@ -30,16 +30,16 @@ func Lint(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...Op
 	var findings []catalog.Finding
 	for _, c := range collision.WithinGroups(slices.Collect(maps.Values(resources))) {
 		if withCluster(c) {
-			findings = append(findings, catalog.Finding{Severity: catalog.Error, Rule: catalog.RuleNameCollision, Where: "cluster", Message: c.Refusal()})
+			findings = append(findings, catalog.Finding{Severity: catalog.Error, Code: catalog.RuleNameCollision, Where: "cluster", Message: c.Refusal()})
 		}
 	}
 	for _, c := range collision.AcrossGroups(slices.Collect(maps.Values(resources))) {
 		if withCluster(c) {
-			findings = append(findings, catalog.Finding{Severity: catalog.Warning, Rule: catalog.RuleAmbiguousName, Where: "cluster", Message: c.Ambiguity()})
+			findings = append(findings, catalog.Finding{Severity: catalog.Warning, Code: catalog.RuleAmbiguousName, Where: "cluster", Message: c.Ambiguity()})
 		}
 	}
 	for _, f := range r.findings {
-		findings = append(findings, catalog.Finding{Severity: catalog.Warning, Rule: catalog.RuleSkipped, Where: "cluster", Message: f.Message})
+		findings = append(findings, catalog.Finding{Severity: catalog.Warning, Code: catalog.RuleSkipped, Where: "cluster", Message: f.Message})
 	}
 	return findings, nil
 }

@@ -88,7 +88,8 @@ func matchForRemoval(cat *catalog.Catalog, texts []string) (names []string, unma
 	for _, term := range terms.Split(strings.Join(texts, ";")) {
 		matched, err := cat.Match(term)
 		name := strings.ToLower(term)
-		bad, isTermError := errors.AsType[*catalog.TermError](err)
+		var bad *catalog.TermError
+		isTermError := errors.As(err, &bad)
 		if isTermError && !bad.Ambiguous && len(validation.IsDNS1123Subdomain(name)) == 0 {
 			matched, unmatched[name] = []string{name}, err
 		} else if err != nil {

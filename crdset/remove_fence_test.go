@@ -25,6 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
@@ -239,7 +240,7 @@ func TestARemovalStartsOverIfAnApplyUndoesItsFence(t *testing.T) {
 	f.onWrites(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method == http.MethodDelete {
 			f.proxy.Intercept(nil)
-			must(f.crds.Patch(t.Context(), manifest.Name, types.ApplyYAMLPatchType, body, metav1.PatchOptions{FieldManager: "crdset", Force: new(true)}))(t)
+			must(f.crds.Patch(t.Context(), manifest.Name, types.ApplyYAMLPatchType, body, metav1.PatchOptions{FieldManager: "crdset", Force: ptr.To(true)}))(t)
 			testcluster.Eventually(t, "an object to get in", func() bool { return f.tryCreate("Widget", "v1", "late", false) == nil })
 		}
 		next.ServeHTTP(w, r)
@@ -352,7 +353,7 @@ func (f *fixture) holdCreates(kind string) (held <-chan struct{}, release func()
 	must(kubernetes.NewForConfigOrDie(f.admin).AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(f.Context(), &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: f.group},
 		Webhooks: []registrationv1.ValidatingWebhook{{
-			Name: f.group, AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNone), TimeoutSeconds: new(int32(30)),
+			Name: f.group, AdmissionReviewVersions: []string{"v1"}, SideEffects: ptr.To(registrationv1.SideEffectClassNone), TimeoutSeconds: ptr.To(int32(30)),
 			ClientConfig: registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})},
 			Rules: []registrationv1.RuleWithOperations{{
 				Operations: []registrationv1.OperationType{registrationv1.Create},
@@ -425,7 +426,7 @@ func TestAKindWithAnOpenSchemaIsFencedToo(t *testing.T) {
 		t.Run("type "+rootType, func(t *testing.T) {
 			f := newFixture(t)
 			widget := f.crd("Widget")
-			widget.Spec.Versions[0].Schema.OpenAPIV3Schema = &props{Type: rootType, XPreserveUnknownFields: new(true)}
+			widget.Spec.Versions[0].Schema.OpenAPIV3Schema = &props{Type: rootType, XPreserveUnknownFields: ptr.To(true)}
 			set := f.all("1.0.0", widget)
 			f.install(set)
 			spec := f.live("Widget").Spec

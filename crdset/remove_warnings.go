@@ -52,7 +52,7 @@ func (r *remover) warnOfMissingEdges() {
 		return
 	}
 	for _, note := range set.Notes() {
-		if note.Rule == catalog.RuleNoEdges {
+		if note.Code == catalog.RuleNoEdges {
 			r.warnf("the CRDs that stay may need those that go: %s", note.Message)
 		}
 	}

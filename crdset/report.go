@@ -2,8 +2,9 @@ package crdset
 
 import (
 	"encoding/json"
-	"strings"
 	"time"
+
+	"github.com/crdset/go-crdset/catalog"
 )
 
 // Report is what a run planned and did.
@@ -80,33 +81,16 @@ const (
 )
 
 // Finding is one remark on a CRD or a run.
-type Finding struct {
-	Severity Severity `json:"severity"`
-	// Version is the CRD's version that the finding is about, if there is one.
-	Version string `json:"version,omitempty"`
-	// Path is the field, if there is one, with [] after a list and .* for a map's values.
-	Path    string `json:"path"`
-	Message string `json:"message"`
-	// Code is set if an option or another call is the way out. The message names neither.
-	Code Code `json:"code,omitempty"`
-}
-
-// String returns the finding without its severity.
-func (f Finding) String() string {
-	if where := strings.TrimSpace(f.Version + " " + f.Path); where != "" {
-		return where + ": " + f.Message
-	}
-	return f.Message
-}
+type Finding = catalog.Finding
 
 // Severity says how much a finding matters.
-type Severity string
+type Severity = catalog.Severity
 
 // The severities, gravest first.
 const (
-	Blocking Severity = "blocking"
-	Warning  Severity = "warning"
-	Info     Severity = "info"
+	Blocking = catalog.Blocking
+	Warning  = catalog.Warning
+	Info     = catalog.Info
 )
 
 // Timings tell where a CRD's time went. Those of different CRDs overlap.

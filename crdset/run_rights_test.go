@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
@@ -106,7 +107,7 @@ func TestAdmissionsMessageReachesTheUserWithNoRetry(t *testing.T) {
 	must(kubernetes.NewForConfigOrDie(f.admin).AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(t.Context(), &registrationv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: f.group},
 		Webhooks: []registrationv1.ValidatingWebhook{{
-			Name: f.group, AdmissionReviewVersions: []string{"v1"}, SideEffects: new(registrationv1.SideEffectClassNone), TimeoutSeconds: new(int32(30)),
+			Name: f.group, AdmissionReviewVersions: []string{"v1"}, SideEffects: ptr.To(registrationv1.SideEffectClassNone), TimeoutSeconds: ptr.To(int32(30)),
 			ClientConfig:   registrationv1.WebhookClientConfig{URL: &server.URL, CABundle: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})},
 			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"crdset.io/owner": f.group}},
 			Rules: []registrationv1.RuleWithOperations{{

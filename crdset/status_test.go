@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
@@ -40,12 +41,12 @@ func TestReadStatus(t *testing.T) {
 	status := must(crdset.ReadStatus(t.Context(), f.proxy.Config, cat))(t)
 	owner, v1, none := "catalog "+f.group, []string{"v1"}, new(int64)
 	want := []crdset.CRDStatus{
-		{Name: f.name("Busy"), Owner: owner, Objects: new(int64(3)), StoredVersions: []string{"v1", "v2"}, NeedsMigration: true},
+		{Name: f.name("Busy"), Owner: owner, Objects: ptr.To(int64(3)), StoredVersions: []string{"v1", "v2"}, NeedsMigration: true},
 		{Name: f.name("Edited"), Owner: owner, Objects: none, StoredVersions: v1, Stale: true},
 		{Name: f.name("Empty"), Owner: owner, Objects: none, StoredVersions: v1},
 		{Name: f.name("Newer"), Owner: owner, Objects: none, StoredVersions: v1},
 		{Name: f.name("Orphan"), Owner: owner, Objects: none, StoredVersions: v1, Findings: []crdset.Finding{{Severity: crdset.Info, Message: "this catalog installed it, and no longer has it"}}},
-		{Name: f.name("Theirs"), Owner: "field manager other-tool", Objects: new(int64(1)), StoredVersions: v1, Stale: true},
+		{Name: f.name("Theirs"), Owner: "field manager other-tool", Objects: ptr.To(int64(1)), StoredVersions: v1, Stale: true},
 	}
 	if diff := cmp.Diff(want, status.CRDs, cmpopts.IgnoreFields(crdset.CRDStatus{}, "Bytes"), cmpopts.EquateEmpty()); diff != "" {
 		t.Fatal(diff)

@@ -338,7 +338,8 @@ func TestWaitNamesEveryKindThatIsNotServed(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		err := discovery.NewChecker(fake).Wait(ctx, widget, gizmo, gadget, widget)
-		notServed, ok := errors.AsType[*discovery.NotServedError](err)
+		var notServed *discovery.NotServedError
+		ok := errors.As(err, &notServed)
 		if !ok || !errors.Is(err, context.DeadlineExceeded) || !apierrors.IsForbidden(err) {
 			t.Fatalf("got %v", err)
 		}

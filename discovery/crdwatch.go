@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/discovery/internal/backoff"
 )
@@ -78,7 +79,7 @@ func (w crdWatch) once(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	events, err := w.crds.Watch(ctx, metav1.ListOptions{ResourceVersion: none.ResourceVersion, TimeoutSeconds: new(int64(watchTimeout.Seconds()))})
+	events, err := w.crds.Watch(ctx, metav1.ListOptions{ResourceVersion: none.ResourceVersion, TimeoutSeconds: ptr.To(int64(watchTimeout.Seconds()))})
 	if err != nil {
 		return err
 	}

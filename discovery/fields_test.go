@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	fakediscovery "k8s.io/client-go/discovery/fake"
 	clienttesting "k8s.io/client-go/testing"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/discovery"
 	"github.com/crdset/go-crdset/discovery/discoverytest"
@@ -35,7 +36,7 @@ func TestAFieldCountsIfTheServerWouldKeepIt(t *testing.T) {
 	spec := testcrd.SpecFields(crd, 0)
 	spec["list"] = props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &named}}
 	spec["map"] = props{Type: "object", AdditionalProperties: &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: &named}}
-	spec["open"] = props{Type: "object", XPreserveUnknownFields: new(true), Properties: map[string]props{"closed": named}}
+	spec["open"] = props{Type: "object", XPreserveUnknownFields: ptr.To(true), Properties: map[string]props{"closed": named}}
 	config, fake := testcluster.SharedKube(t), discoverytest.New()
 	crdadmin.New(t, config).Install(crd)
 	fake.AddCRDs(crd)

@@ -39,7 +39,8 @@ func TestFilterDoesNotTakeUnknownForAbsent(t *testing.T) {
 	fake.Fail(gadget.Group, http.StatusServiceUnavailable)
 	served, skipped, err := discovery.Filter(t.Context(), discovery.NewChecker(fake), nil,
 		[]*unstructured.Unstructured{objectOf(widget), objectOf(gadget), objectOf(gizmo)})
-	notServed, ok := errors.AsType[*discovery.NotServedError](err)
+	var notServed *discovery.NotServedError
+	ok := errors.As(err, &notServed)
 	if !ok || len(notServed.Results) != 1 || notServed.Results[0].Kind != gadget || served != nil || skipped != nil {
 		t.Errorf("got %v, %v, %v", served, skipped, err)
 	}

@@ -58,7 +58,8 @@ func TestAFunctionFollowsItsKinds(t *testing.T) {
 		wantStatus(t, gate, "both", discovery.Running, 1)
 		pass(time.Millisecond)
 		wantStatus(t, gate, "both", discovery.Waiting, 1)
-		if gone, ok := errors.AsType[*discovery.NotServedError](<-causes); !ok || len(gone.Results) != 1 || gone.Results[0].Kind != widget {
+		var gone *discovery.NotServedError
+		if !errors.As(<-causes, &gone) || len(gone.Results) != 1 || gone.Results[0].Kind != widget {
 			t.Errorf("the context's cause is %v", gone)
 		}
 
@@ -299,7 +300,7 @@ func TestOnlyMandatoryKindsHoldReadinessBack(t *testing.T) {
 		wantPage(http.StatusOK, "ready")
 
 		err := gate.Require(t.Context(), widget, gadget)
-		if _, ok := errors.AsType[*discovery.NotServedError](err); !ok {
+		if !errors.As(err, new(*discovery.NotServedError)) {
 			t.Errorf("got %v", err)
 		}
 		wantError(t, err, "Widget is absent", "Gadget is absent", "install their CRDs")
@@ -342,7 +343,7 @@ func TestServedCachesAnswersButNotFailures(t *testing.T) {
 			before := fake.Requests()
 			served, err := gate.Served(t.Context(), widget)
 			got := fmt.Sprint(served)
-			if _, ok := errors.AsType[*discovery.NotServedError](err); ok {
+			if errors.As(err, new(*discovery.NotServedError)) {
 				got = "error"
 			}
 			if requests := fake.Requests() - before; got != want || requests != wantRequests {

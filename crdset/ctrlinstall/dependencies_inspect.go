@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
@@ -106,7 +107,7 @@ type addedController struct {
 func (c *addedController) startSources(ctx context.Context) {
 	// The controller's own options may have turned warm-up off, and there is no method to turn it on.
 	if enabled := c.field("EnableWarmup"); enabled.CanSet() {
-		enabled.Set(reflect.ValueOf(new(true)))
+		enabled.Set(reflect.ValueOf(ptr.To(true)))
 	}
 	_ = c.Warmup(ctx) // it fails, since the cache never syncs
 }
@@ -165,7 +166,7 @@ func newRecordingManager(ctx context.Context, scheme *runtime.Scheme) (*recordin
 	recorder := &kindRecorder{scheme: scheme}
 	mgr, err := manager.New(&rest.Config{Host: "http://localhost", Transport: noCluster{}}, manager.Options{
 		Scheme: scheme, Logger: logr.New(valuesSink{}), Metrics: metricsserver.Options{BindAddress: "0"},
-		Controller:     config.Controller{SkipNameValidation: new(true), EnableWarmup: new(true)},
+		Controller:     config.Controller{SkipNameValidation: ptr.To(true), EnableWarmup: ptr.To(true)},
 		NewCache:       func(*rest.Config, cache.Options) (cache.Cache, error) { return recordingCache{recorder: recorder}, nil },
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return meta.NewDefaultRESTMapper(nil), nil },
 	})

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -190,7 +191,7 @@ func TestDependenciesOfOtherWaysToSetUp(t *testing.T) {
 		},
 		"a name, a logger and options of the author's own": {
 			setup: func(mgr ctrl.Manager) error {
-				return of(mgr, "Request").Named("acme").Owns(o.v1("Order")).Owns(o.v1("Issuer")).WithOptions(controller.Options{EnableWarmup: new(false)}).
+				return of(mgr, "Request").Named("acme").Owns(o.v1("Order")).Owns(o.v1("Issuer")).WithOptions(controller.Options{EnableWarmup: ptr.To(false)}).
 					WithLogConstructor(func(*ctrl.Request) logr.Logger { return logr.Discard() }).Complete(never)
 			},
 			want: []catalog.Dependency{o.dependency("acme", "Request", "Issuer", "Order")},

@@ -32,7 +32,8 @@ func registerGauge(name, help string, labels ...string) (*prometheus.GaugeVec, e
 	if err == nil {
 		return gauge, nil
 	}
-	taken, _ := errors.AsType[prometheus.AlreadyRegisteredError](err)
+	var taken prometheus.AlreadyRegisteredError
+	errors.As(err, &taken)
 	if existing, ok := taken.ExistingCollector.(*prometheus.GaugeVec); ok {
 		return existing, nil
 	}

@@ -66,7 +66,7 @@ func (in *installer) selectionNotices(current claims, leader bool) (notices []no
 		}
 		for _, note := range notes {
 			// An operator may well select nothing itself, and leave that to CRDSelections.
-			expected := note.Rule == catalog.RuleEmptySelection && in.objects != nil && about == in.aboutCatalog()
+			expected := note.Code == catalog.RuleEmptySelection && in.objects != nil && about == in.aboutCatalog()
 			if note.Severity != catalog.Info && !expected {
 				notices = append(notices, warning(about, reasonWarning, noteText(note)))
 			}

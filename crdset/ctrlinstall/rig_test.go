@@ -28,6 +28,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
@@ -237,7 +238,7 @@ func (o *operator) start(proxy *testproxy.Proxy, r release, options ctrlinstall.
 		}, funcr.Options{}),
 		LeaderElection: true, LeaderElectionNamespace: "default", LeaderElectionID: o.group, LeaderElectionReleaseOnCancel: true,
 		// The lease ends within a test's wait, since its release can lose a race with a cancelled renewal.
-		LeaseDuration: new(time.Minute), RenewDeadline: new(45 * time.Second), RetryPeriod: new(250 * time.Millisecond),
+		LeaseDuration: ptr.To(time.Minute), RenewDeadline: ptr.To(45 * time.Second), RetryPeriod: ptr.To(250 * time.Millisecond),
 	}
 	leave := func() {}
 	if o.service != nil {

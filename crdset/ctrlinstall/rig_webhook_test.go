@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/util/cert"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/crdset/go-crdset/catalog"
@@ -118,7 +119,7 @@ func withWebhook(c *crd) *crd {
 		Webhook: &apiextensionsv1.WebhookConversion{
 			ConversionReviewVersions: []string{"v1"},
 			ClientConfig: &apiextensionsv1.WebhookClientConfig{
-				Service: &apiextensionsv1.ServiceReference{Namespace: "system", Name: "webhook", Path: new("/convert")},
+				Service: &apiextensionsv1.ServiceReference{Namespace: "system", Name: "webhook", Path: ptr.To("/convert")},
 			},
 		},
 	}

@@ -100,7 +100,8 @@ func (in *installer) resolveUnion(names []string) (*catalog.Set, error) {
 	for len(unclaimed) > 0 {
 		selection.Exclude = in.terms(unclaimed)
 		set, err := in.catalog.Resolve(selection)
-		required, refused := errors.AsType[*graph.ExcludedError](err)
+		var required *graph.ExcludedError
+		refused := errors.As(err, &required)
 		if !refused {
 			return set, err
 		}
@@ -122,7 +123,7 @@ func (in *installer) terms(names []string) []string {
 
 // runError returns the error of a run unless it is only about single CRDs, whose results say so.
 func runError(report *crdset.Report, err error) error {
-	if _, ofOneCRD := errors.AsType[*crdset.CRDError](err); ofOneCRD && len(report.CRDs) > 0 {
+	if errors.As(err, new(*crdset.CRDError)) && len(report.CRDs) > 0 {
 		return nil
 	}
 	return err

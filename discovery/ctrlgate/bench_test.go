@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -124,7 +125,7 @@ func (c *cluster) startControllers(b *testing.B, crds []*crdadmin.CRD, gated boo
 	time.Sleep(2 * time.Second) // for the last manager's goroutines to end
 	before, began := live(), time.Now()
 
-	options := manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: new(true)}}
+	options := manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}, Controller: config.Controller{SkipNameValidation: ptr.To(true)}}
 	if gated {
 		options = ctrlgate.Prepare(options)
 	}

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/conversion"
@@ -79,7 +80,7 @@ func TestASetCanBeHandedToEnvtestWithItsConversionWebhook(t *testing.T) {
 				t.Fatal(err)
 			}
 			environment := &envtest.Environment{CRDs: crds, Scheme: scheme}
-			environment.UseExistingCluster, environment.Config = new(true), c.config
+			environment.UseExistingCluster, environment.Config = ptr.To(true), c.config
 			serving := &environment.WebhookInstallOptions
 			serving.LocalServingHost, serving.LocalServingPort = "127.0.0.1", testcluster.ReservePort(t)
 			environment.CRDInstallOptions.MaxTime, serving.MaxTime = 2*time.Minute, 2*time.Minute

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -325,7 +326,7 @@ func TestOnlyTheLeaderRunsControllers(t *testing.T) {
 	replica := func(seen *recorder) *operator {
 		o := c.operator(c.config, manager.Options{
 			LeaderElection: true, LeaderElectionID: c.group, LeaderElectionNamespace: "kube-system", LeaderElectionReleaseOnCancel: true,
-			LeaseDuration: new(time.Minute), RenewDeadline: new(45 * time.Second), RetryPeriod: new(200 * time.Millisecond),
+			LeaseDuration: ptr.To(time.Minute), RenewDeadline: ptr.To(45 * time.Second), RetryPeriod: ptr.To(200 * time.Millisecond),
 		}, eager())
 		must(t, o.gate.Add("widget", seen.setup("widget", &Widget{}), &Widget{}))
 		return o

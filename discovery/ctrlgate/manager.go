@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
@@ -58,7 +59,7 @@ func (m *gatedManager) GetAPIReader() client.Reader {
 // GetControllerOptions lets a name be used again: controller-runtime never releases one.
 func (m *gatedManager) GetControllerOptions() config.Controller {
 	options := m.Manager.GetControllerOptions()
-	options.SkipNameValidation = new(true)
+	options.SkipNameValidation = ptr.To(true)
 	return options
 }
 

@@ -33,7 +33,8 @@ func registeredCollector() (*collector, error) {
 	if err == nil {
 		return c, nil
 	}
-	if taken, ok := errors.AsType[prometheus.AlreadyRegisteredError](err); ok {
+	var taken prometheus.AlreadyRegisteredError
+	if errors.As(err, &taken) {
 		if existing, ok := taken.ExistingCollector.(*collector); ok {
 			return existing, nil
 		}

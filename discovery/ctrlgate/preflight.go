@@ -160,7 +160,7 @@ func (p *preflight) inconclusive(ctx context.Context, refusal error) bool {
 	nothing := &unstructured.UnstructuredList{}
 	nothing.SetGroupVersionKind(schema.GroupVersionKind{Group: "none.crdset.io", Version: "v1", Kind: "NoneList"})
 	err := p.cache.List(ctx, nothing, client.Continue("none"))
-	_, notCached := errors.AsType[*cache.ErrResourceNotCached](err)
+	notCached := errors.As(err, new(*cache.ErrResourceNotCached))
 	return err != nil && !meta.IsNoMatchError(err) && !notCached
 }
 

@@ -20,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -80,7 +81,7 @@ func (o *operator) awaitMissingWidgets() {
 	o.t.Helper()
 	testcluster.Eventually(o.t, "a read to fail", func() bool {
 		_, err := widgetNames(o.t.Context(), o.GetClient())
-		_, notServed := errors.AsType[*discovery.NotServedError](err)
+		notServed := errors.As(err, new(*discovery.NotServedError))
 		return notServed && meta.IsNoMatchError(err) && !apierrors.IsNotFound(err)
 	})
 }
@@ -289,7 +290,7 @@ func TestReadYourWritesOutlivesTheCRD(t *testing.T) {
 	if !field.IsValid() {
 		t.Skip("this release of controller-runtime has no such option")
 	}
-	field.Set(reflect.ValueOf(new(true)))
+	field.Set(reflect.ValueOf(ptr.To(true)))
 	c := newCluster(t, testcluster.Shared(t))
 	o := c.prepared(manager.Options{Client: client.Options{Cache: options}})
 	o.run()

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 )
 
 // correctingMapper corrects a REST mapper's answers by what the gate has seen since.
@@ -63,7 +64,7 @@ func (m *correctingMapper) correct(mapping *meta.RESTMapping) *meta.RESTMapping 
 	if _, ok := m.known[kind]; !ok {
 		m.known[kind] = *mapping
 	}
-	return new(m.known[kind])
+	return ptr.To(m.known[kind])
 }
 
 func (m *correctingMapper) lookup(kind schema.GroupVersionKind) (meta.RESTMapping, bool) {

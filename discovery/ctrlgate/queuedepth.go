@@ -41,7 +41,8 @@ func queueDepthGauges() *prometheus.GaugeVec {
 	if err == nil {
 		metrics.Registry.Unregister(twin)
 	}
-	taken, _ := errors.AsType[prometheus.AlreadyRegisteredError](err)
+	var taken prometheus.AlreadyRegisteredError
+	errors.As(err, &taken)
 	gauges, _ := taken.ExistingCollector.(*prometheus.GaugeVec)
 	return gauges
 }

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -63,7 +64,7 @@ func (r *replica) setupLeading(mgr ctrl.Manager, optional source.Source) error {
 
 func (r *replica) setupEverywhere(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).For(&Gadget{}, builder.OnlyMetadata).
-		WithOptions(controller.Options{NeedLeaderElection: new(false)}).Complete(&r.everywhere)
+		WithOptions(controller.Options{NeedLeaderElection: ptr.To(false)}).Complete(&r.everywhere)
 }
 
 // ungatedManager gives a set-up's goroutine the end that it has in a real process.
@@ -79,8 +80,8 @@ func (m ungatedManager) RunContext() context.Context { return m.ctx }
 func elected(id string) manager.Options {
 	return manager.Options{
 		LeaderElection: true, LeaderElectionID: id, LeaderElectionNamespace: "kube-system", LeaderElectionReleaseOnCancel: true,
-		LeaseDuration: new(time.Minute), RenewDeadline: new(45 * time.Second), RetryPeriod: new(200 * time.Millisecond),
-		Controller: config.Controller{SkipNameValidation: new(true)},
+		LeaseDuration: ptr.To(time.Minute), RenewDeadline: ptr.To(45 * time.Second), RetryPeriod: ptr.To(200 * time.Millisecond),
+		Controller: config.Controller{SkipNameValidation: ptr.To(true)},
 	}
 }
 
@@ -100,7 +101,7 @@ func (c *cluster) startReplica(name string, gated bool) *replica {
 	must(t, r.GetFieldIndexer().IndexField(t.Context(), &Widget{}, "color", byColor))
 	r.GetWebhookServer().Register("/red", &webhook.Admission{Handler: admission.HandlerFunc(func(ctx context.Context, _ admission.Request) admission.Response {
 		names, err := widgetNames(ctx, r.GetClient(), client.MatchingFields{"color": "red"})
-		if _, missing := errors.AsType[*discovery.NotServedError](err); missing {
+		if errors.As(err, new(*discovery.NotServedError)) {
 			return admission.Denied("answer: no such kind")
 		}
 		return admission.Denied(fmt.Sprint("answer: ", names, " ", err))
@@ -119,7 +120,7 @@ func (c *cluster) startReplica(name string, gated bool) *replica {
 	_, err := kubernetes.NewForConfigOrDie(c.config).AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(t.Context(), &admissionv1.ValidatingWebhookConfiguration{
 		ObjectMeta: metav1.ObjectMeta{Name: r.label},
 		Webhooks: []admissionv1.ValidatingWebhook{{
-			Name: r.label, SideEffects: new(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
+			Name: r.label, SideEffects: ptr.To(admissionv1.SideEffectClassNone), AdmissionReviewVersions: []string{"v1"},
 			ClientConfig:   admissionv1.WebhookClientConfig{URL: &url, CABundle: serving.LocalServingCAData},
 			ObjectSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"ask": r.label}},
 			Rules: []admissionv1.RuleWithOperations{{
@@ -278,7 +279,7 @@ func TestAControllerWarmsUpOnAFollowerOnlyIfItAsksTo(t *testing.T) {
 	o := c.prepared(elected(c.group))
 	var warm, cold recorder
 	must(t, o.gate.Add("warm", func(mgr ctrl.Manager) error {
-		return ctrl.NewControllerManagedBy(mgr).For(&Widget{}).WithOptions(controller.Options{EnableWarmup: new(true)}).Complete(&warm)
+		return ctrl.NewControllerManagedBy(mgr).For(&Widget{}).WithOptions(controller.Options{EnableWarmup: ptr.To(true)}).Complete(&warm)
 	}))
 	must(t, o.gate.Add("cold", cold.setup("cold", &Gadget{})))
 	o.run()

@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -134,7 +135,7 @@ func TestAWatchThatShowsOnlyOnceItStartsIsAwaitedToo(t *testing.T) {
 					timeout = time.Second
 					defer timedOut.Store(true)
 				}
-				hidden, err := controller.NewUnmanaged("hidden", controller.Options{Reconciler: &seen, SkipNameValidation: new(true), CacheSyncTimeout: timeout})
+				hidden, err := controller.NewUnmanaged("hidden", controller.Options{Reconciler: &seen, SkipNameValidation: ptr.To(true), CacheSyncTimeout: timeout})
 				if err != nil {
 					return err
 				}

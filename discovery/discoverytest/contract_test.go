@@ -20,6 +20,7 @@ import (
 	clientdiscovery "k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/util/retry"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/discovery"
 	"github.com/crdset/go-crdset/discovery/discoverytest"
@@ -134,7 +135,7 @@ func TestTheFakeAndARealServerKeepOneContract(t *testing.T) {
 			_, err := widgets.Apply(t.Context(), "held", held, metav1.ApplyOptions{FieldManager: "test"})
 			must(err)
 			must(admin.CRDs.Delete(t.Context(), widget.Name, metav1.DeleteOptions{}))
-		}, func() { widget.DeletionTimestamp = new(metav1.Now()); fake.AddCRDs(widget) }},
+		}, func() { widget.DeletionTimestamp = ptr.To(metav1.Now()); fake.AddCRDs(widget) }},
 		{"the CRD is removed", func() {
 			_, err := widgets.Patch(t.Context(), "held", types.MergePatchType, []byte(`{"metadata":{"finalizers":null}}`), metav1.PatchOptions{})
 			must(err)

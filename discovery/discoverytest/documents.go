@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/utils/ptr"
 )
 
 // cluster is the served resources at one moment, by group and version, and gives the
@@ -114,7 +115,7 @@ func (r *resource) aggregated(gv schema.GroupVersion) apidiscoveryv2.APIResource
 		scope = apidiscoveryv2.ScopeNamespace
 	}
 	return apidiscoveryv2.APIResourceDiscovery{
-		Resource: r.names.Plural, SingularResource: r.names.Singular, ResponseKind: new(metav1.GroupVersionKind(gv.WithKind(r.names.Kind))),
+		Resource: r.names.Plural, SingularResource: r.names.Singular, ResponseKind: ptr.To(metav1.GroupVersionKind(gv.WithKind(r.names.Kind))),
 		Scope: scope, ShortNames: r.names.ShortNames, Categories: r.names.Categories, Verbs: r.verbs(), Subresources: r.subresources(gv),
 	}
 }

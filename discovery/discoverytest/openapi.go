@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 )
 
 type kindSchema struct {
@@ -25,7 +26,7 @@ func (s server) openAPI(r *http.Request, gv schema.GroupVersion) (*http.Response
 	for _, served := range s.state.current().resources(gv) {
 		props := served.schema
 		if props == nil {
-			props = &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: new(true)}
+			props = &apiextensionsv1.JSONSchemaProps{Type: "object", XPreserveUnknownFields: ptr.To(true)}
 		}
 		kind := metav1.GroupVersionKind(gv.WithKind(served.names.Kind))
 		document.Components.Schemas[kind.Kind] = kindSchema{*props, []metav1.GroupVersionKind{kind}}

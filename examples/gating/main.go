@@ -57,7 +57,7 @@ func run(ctx context.Context, out io.Writer) error {
 
 	fmt.Fprintln(out, "# Starting with no CRDs")
 	_, err = newGate(ctx, client, objects, report)
-	if _, ok := errors.AsType[*discovery.NotServedError](err); !ok {
+	if !errors.As(err, new(*discovery.NotServedError)) {
 		return errors.Join(errors.New("the start was not refused for its missing kind"), err)
 	}
 	fmt.Fprintln(out, err)

@@ -24,7 +24,8 @@ func noObjects() *dynamicfake.FakeDynamicClient {
 
 func TestRefusesToStartWithoutDatabases(t *testing.T) {
 	_, err := newGate(t.Context(), discoverytest.New(backup), noObjects(), func(string) {})
-	if missing, ok := errors.AsType[*discovery.NotServedError](err); !ok || missing.Results[0].Kind != database {
+	var missing *discovery.NotServedError
+	if !errors.As(err, &missing) || missing.Results[0].Kind != database {
 		t.Errorf("got %v, want an error that names Database", err)
 	}
 }

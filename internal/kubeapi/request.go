@@ -174,7 +174,8 @@ func (c *Caller) send(ctx context.Context, r request, body []byte) (rest.Result,
 // withRetryAfter keeps a Retry-After header, which client-go forgets if the body is a Status.
 func withRetryAfter(fromBody, fromHeaders error) error {
 	seconds, suggested := apierrors.SuggestsClientDelay(fromHeaders)
-	status, isStatus := errors.AsType[*apierrors.StatusError](fromBody)
+	var status *apierrors.StatusError
+	isStatus := errors.As(fromBody, &status)
 	if suggested && isStatus {
 		status.ErrStatus.Details = cmp.Or(status.ErrStatus.Details, &metav1.StatusDetails{})
 		status.ErrStatus.Details.RetryAfterSeconds = int32(seconds)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 )
 
 var (
@@ -103,7 +104,8 @@ func (t *transport) send(r *http.Request) (*http.Response, error) {
 	if err != nil || resp.StatusCode >= http.StatusInternalServerError {
 		t.started.Store(false)
 	}
-	if network, ok := errors.AsType[networkError](err); ok {
+	var network networkError
+	if errors.As(err, &network) {
 		return nil, network.error
 	}
 	switch {
@@ -145,7 +147,7 @@ func (t *transport) checkStarted(refused *http.Request) error {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusForbidden {
-		t.firstDeny.CompareAndSwap(nil, new(time.Now()))
+		t.firstDeny.CompareAndSwap(nil, ptr.To(time.Now()))
 		if t.allowed.Load() || time.Since(*t.firstDeny.Load()) < t.startupGrace {
 			return errStarting
 		}

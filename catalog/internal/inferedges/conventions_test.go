@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog/internal/inferedges"
 )
@@ -130,7 +131,7 @@ func TestListedKinds(t *testing.T) {
 		}
 		return s
 	}
-	byDefault := func(value string) schema { return schema{Type: "string", Default: new(quoted(value))} }
+	byDefault := func(value string) schema { return schema{Type: "string", Default: ptr.To(quoted(value))} }
 	ref := func(f fields) fields {
 		f["name"] = text("")
 		return fields{"source": object("", f)}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog/internal/inferedges"
 )
@@ -47,7 +48,7 @@ func defaulted(groupField, group, kind string) schema {
 func version(served bool, root fields) apiextensionsv1.CustomResourceDefinitionVersion {
 	return apiextensionsv1.CustomResourceDefinitionVersion{
 		Served: served,
-		Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: new(object("", root))},
+		Schema: &apiextensionsv1.CustomResourceValidation{OpenAPIV3Schema: ptr.To(object("", root))},
 	}
 }
 

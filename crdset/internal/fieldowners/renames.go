@@ -6,6 +6,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
@@ -188,7 +189,7 @@ func fieldsOf(at fieldpath.Path, v any, s *apiextensionsv1.JSONSchemaProps) (fie
 		}
 	case len(list) > 0 && s.XListType != nil && *s.XListType == "set":
 		for _, item := range list {
-			fields = append(fields, field{below(fieldpath.PathElement{Value: new(value.NewValueInterface(item))}), item})
+			fields = append(fields, field{below(fieldpath.PathElement{Value: ptr.To(value.NewValueInterface(item))}), item})
 		}
 	default:
 		fields = []field{{at, v}}

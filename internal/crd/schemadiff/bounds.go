@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"strconv"
+
+	"k8s.io/utils/ptr"
 )
 
 // A side is the direction in which a bound moves to tighten.
@@ -51,7 +53,7 @@ func (r *report) count(at path, name string, side side, live, next *int64) {
 		if n == nil || side == lower && *n == 0 {
 			return limit{}
 		}
-		return limit{value: new(float64(*n))}
+		return limit{value: ptr.To(float64(*n))}
 	}
 	r.bound(at, name, side, asLimit(live), asLimit(next))
 }

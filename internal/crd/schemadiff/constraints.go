@@ -7,6 +7,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/kube-openapi/pkg/validation/strfmt"
+	"k8s.io/utils/ptr"
 )
 
 // constraints compares what two schemas demand of a value itself, as opposed to its children.
@@ -82,7 +83,7 @@ func (r *report) restrictions(at path, live, next *schema) {
 	live, next = cmp.Or(live, &schema{}), cmp.Or(next, &schema{})
 	r.constraints(at, live, next, allTypes)
 	for _, name := range propertyNames(live, next) {
-		r.restrictions(at.field(name), new(live.Properties[name]), new(next.Properties[name]))
+		r.restrictions(at.field(name), ptr.To(live.Properties[name]), ptr.To(next.Properties[name]))
 	}
 	r.restrictions(at.items(), itemsOf(live), itemsOf(next))
 	r.restrictions(at.others(nil), entriesOf(live), entriesOf(next))

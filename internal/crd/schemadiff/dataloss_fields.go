@@ -3,6 +3,8 @@ package schemadiff
 import (
 	"maps"
 	"slices"
+
+	"k8s.io/utils/ptr"
 )
 
 const fieldRemoved = "field removed"
@@ -113,7 +115,7 @@ func (r *report) field(at path, name string, liveParent, nextParent node) {
 	switch {
 	case liveParent.isMeta(name) && nextParent.isMeta(name):
 		// These exist, with fixed types, whether or not the schema lists them.
-		r.restrictions(at, new(liveParent.schema.Properties[name]), new(nextParent.schema.Properties[name]))
+		r.restrictions(at, ptr.To(liveParent.schema.Properties[name]), ptr.To(nextParent.schema.Properties[name]))
 	case was && nextParent.isMeta(name):
 		if name == "metadata" || live.schema == nil || live.schema.Type != "string" || live.schema.Nullable {
 			r.loses(at, func(value any) bool { return !fitsMeta(name, value) }, "now limited to a resource's "+name)

@@ -6,6 +6,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 )
 
 type schema = apiextensionsv1.JSONSchemaProps
@@ -27,7 +28,7 @@ type node struct {
 func rootOf(crd *apiextensionsv1.CustomResourceDefinition, version *apiextensionsv1.CustomResourceDefinitionVersion) node {
 	top := node{unpruned: crd.Spec.PreserveUnknownFields}
 	// Only a CRD from the days of v1beta1 can lack a schema, and it prunes nothing.
-	root := top.below(&schema{Type: "object", XPreserveUnknownFields: new(true)})
+	root := top.below(&schema{Type: "object", XPreserveUnknownFields: ptr.To(true)})
 	if version.Schema != nil && version.Schema.OpenAPIV3Schema != nil {
 		root = top.below(version.Schema.OpenAPIV3Schema)
 	}

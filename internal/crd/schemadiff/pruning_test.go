@@ -15,6 +15,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/objectmeta"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/pruning"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
@@ -197,15 +198,15 @@ func (g generator) schema(depth int) schema {
 	case 3:
 		s.XIntOrString = true
 	case 4:
-		s.XPreserveUnknownFields = new(true)
+		s.XPreserveUnknownFields = ptr.To(true)
 	case 5, 6:
-		s.Type, s.Items = "array", &apiextensionsv1.JSONSchemaPropsOrArray{Schema: new(g.schema(depth - 1))}
+		s.Type, s.Items = "array", &apiextensionsv1.JSONSchemaPropsOrArray{Schema: ptr.To(g.schema(depth - 1))}
 	default:
 		s.Type = "object"
 		g.fill(&s, depth)
 	}
 	if (s.Type == "object" || s.Type == "array") && g.oneIn(4) {
-		s.XPreserveUnknownFields = new(true)
+		s.XPreserveUnknownFields = ptr.To(true)
 	}
 	s.Nullable = g.oneIn(3)
 	return s
@@ -215,7 +216,7 @@ func (g generator) schema(depth int) schema {
 func (g generator) fill(s *schema, depth int) {
 	s.Properties, s.AdditionalProperties, s.XEmbeddedResource = nil, nil, false
 	if g.oneIn(4) {
-		s.AdditionalProperties = &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: new(g.schema(depth - 1))}
+		s.AdditionalProperties = &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: ptr.To(g.schema(depth - 1))}
 		return
 	}
 	s.Properties = map[string]schema{}
@@ -235,10 +236,10 @@ func (g generator) mutate(s schema, depth int) schema {
 		s.Properties[name] = g.mutate(s.Properties[name], depth-1)
 	}
 	if s.Items != nil {
-		s.Items.Schema = new(g.mutate(*s.Items.Schema, depth-1))
+		s.Items.Schema = ptr.To(g.mutate(*s.Items.Schema, depth-1))
 	}
 	if s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil {
-		s.AdditionalProperties.Schema = new(g.mutate(*s.AdditionalProperties.Schema, depth-1))
+		s.AdditionalProperties.Schema = ptr.To(g.mutate(*s.AdditionalProperties.Schema, depth-1))
 	}
 	switch choice := g.IntN(14); {
 	case choice == 0:
@@ -247,7 +248,7 @@ func (g generator) mutate(s schema, depth int) schema {
 		s.Nullable = !s.Nullable
 	case choice == 2 && (s.Type == "object" || s.Type == "array"):
 		if s.XPreserveUnknownFields == nil {
-			s.XPreserveUnknownFields = new(true)
+			s.XPreserveUnknownFields = ptr.To(true)
 		} else {
 			s.XPreserveUnknownFields = nil
 		}

@@ -29,7 +29,8 @@ func FuzzObjects(f *testing.F) {
 				want, _, err = doc.CRD()
 			}
 			if err != nil {
-				if fault, ok := errors.AsType[*yamlread.Error](err); !ok || fault.File != "a.yaml" {
+				var fault *yamlread.Error
+				if !errors.As(err, &fault) || fault.File != "a.yaml" {
 					t.Fatalf("the error names no file: %v", err)
 				}
 				continue

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/cmd/crdset/internal/cli"
 	"github.com/crdset/go-crdset/internal/testing/corpus"
@@ -20,7 +21,7 @@ func releases(t *testing.T) {
 		field := fmt.Sprint("field", i)
 		testcrd.SpecFields(old, 0)[field] = apiextensionsv1.JSONSchemaProps{Type: "string"}
 		testcrd.SpecFields(adds, 0)[field] = apiextensionsv1.JSONSchemaProps{Type: "string"}
-		testcrd.SpecFields(next, 0)[field] = apiextensionsv1.JSONSchemaProps{Type: "string", MaxLength: new(int64(5))}
+		testcrd.SpecFields(next, 0)[field] = apiextensionsv1.JSONSchemaProps{Type: "string", MaxLength: ptr.To(int64(5))}
 	}
 	testcrd.SpecFields(adds, 0)["shape"] = apiextensionsv1.JSONSchemaProps{Type: "string"}
 	delete(testcrd.SpecFields(next, 0), "color")

@@ -58,7 +58,8 @@ func explain(w *output, cmd *cobra.Command, args []string, err error) int {
 	for line := range strings.Lines(text) {
 		w.message(0, "error", strings.TrimSuffix(line, "\n"))
 	}
-	reported, _ := errors.AsType[reportedError](err)
+	var reported reportedError
+	errors.As(err, &reported)
 	printHints(w, cmd, reported.report, err)
 	switch {
 	case errors.As(err, new(inputError)), errors.As(err, new(*catalog.TermError)), errors.Is(err, crdset.ErrUsage):

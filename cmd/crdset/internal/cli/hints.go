@@ -105,8 +105,8 @@ func printHints(log *output, cmd *cobra.Command, report *crdset.Report, err erro
 
 // printCatalogHints is printHints for a catalog's findings.
 func printCatalogHints(cmd *cobra.Command, findings []catalog.Finding) {
-	has := func(rule string) bool {
-		return slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Rule == rule })
+	has := func(rule catalog.Code) bool {
+		return slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Code == rule })
 	}
 	if has(catalog.RuleSize) {
 		stderr(cmd).message(0, "hint", smallerPack+" to install from")

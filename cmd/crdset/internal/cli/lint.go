@@ -50,13 +50,25 @@ checks the names of the selection, or with no selection all, against what the cl
 	return cmd
 }
 
+// lintRow is a finding as `lint -o json` writes it.
+type lintRow struct {
+	Severity catalog.Severity `json:"severity"`
+	Rule     catalog.Code     `json:"rule"`
+	Where    string           `json:"where"`
+	Message  string           `json:"message"`
+}
+
 func printLint(w *output, findings []catalog.Finding, crds int, format string, all bool) error {
 	counts := map[catalog.Severity]int{}
 	for _, f := range findings {
 		counts[f.Severity]++
 	}
 	if format == "json" {
-		if err := printJSON(w, map[string][]catalog.Finding{"findings": findings}); err != nil {
+		rows := []lintRow{}
+		for _, f := range findings {
+			rows = append(rows, lintRow{f.Severity, f.Code, f.Where, f.Message})
+		}
+		if err := printJSON(w, map[string][]lintRow{"findings": rows}); err != nil {
 			return err
 		}
 	} else {

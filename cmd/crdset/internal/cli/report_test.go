@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/internal/testing/testcrd"
 )
@@ -20,7 +21,7 @@ func TestLongReportShowsWhatMatters(t *testing.T) {
 	for i := range 8 {
 		field := fmt.Sprintf("field%d", i)
 		testcrd.SpecFields(first, 0)[field] = apiextensionsv1.JSONSchemaProps{Type: "string"}
-		testcrd.SpecFields(next, 0)[field] = apiextensionsv1.JSONSchemaProps{Type: "string", MaxLength: new(int64(5))}
+		testcrd.SpecFields(next, 0)[field] = apiextensionsv1.JSONSchemaProps{Type: "string", MaxLength: ptr.To(int64(5))}
 	}
 	scratch(t, files{"first.yaml": crdFile(t, steady...) + crdFile(t, first), "next.yaml": crdFile(t, steady...) + crdFile(t, next)})
 	newCluster(t)

@@ -110,9 +110,9 @@ func (f *selectionFlags) resolve(cmd *cobra.Command, terms []string) (*catalog.S
 		}
 	}
 	notes := slices.DeleteFunc(set.Notes(), func(note catalog.Finding) bool {
-		return f.meansAll(terms) && note.Rule == catalog.RuleDeprecated ||
-			f.mayBeEmpty && note.Rule == catalog.RuleEmptySelection ||
-			f.deletesRest && note.Rule == catalog.RuleNoEdges // the plan has it, just before the question
+		return f.meansAll(terms) && note.Code == catalog.RuleDeprecated ||
+			f.mayBeEmpty && note.Code == catalog.RuleEmptySelection ||
+			f.deletesRest && note.Code == catalog.RuleNoEdges // the plan has it, just before the question
 	})
 	printCatalogFindings(stderr(cmd), append(notes, f.unusedSets(cat)...), 10, "")
 	return set, nil

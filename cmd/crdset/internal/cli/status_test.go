@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/internal/testing/testcrd"
 	"github.com/crdset/go-crdset/internal/testing/testproxy"
@@ -54,7 +55,7 @@ widgets.a.example.com         0        … KiB  v1      catalog widgets
 		CRDs []crd `json:"crds"`
 	}](t, run(t, "status -c catalog -o json", ""))
 	if diff := cmp.Diff([]crd{
-		{"projects.core.example.com", "catalog sample-operator", new(0), []string{"v1"}},
+		{"projects.core.example.com", "catalog sample-operator", ptr.To(0), []string{"v1"}},
 		{"topics.messaging.example.com", "catalog sample-operator", nil, []string{"v1"}},
 	}, got.CRDs); diff != "" {
 		t.Errorf("JSON (-want +got):\n%s", diff)
