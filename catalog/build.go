@@ -36,6 +36,7 @@ func build(origin string, cfg config, files []parsedFile, o options) (*Catalog, 
 	}
 	b.index = terms.NewIndex(b.out.CRDs)
 	b.identify(cfg.Name, cfg.Version)
+	b.out.Tolerant = cfg.Tolerant
 	b.declareGroups(cfg.Groups)
 	if cfg.Infer == nil || *cfg.Infer {
 		b.infer(crds)

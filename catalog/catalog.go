@@ -117,6 +117,7 @@ type Dependency struct {
 	// Needs are kinds, as GROUP/VERSION/KIND, that are checked and never installed.
 	Needs []string
 	// Controller names the controller that has this dependency, for [Set.Why] and [Set.Reason].
+	// Its Needs hold back no CRD.
 	Controller string
 }
 
@@ -130,6 +131,9 @@ func assemble(index pack.Index, notes []Finding) (*Catalog, error) {
 		c.terms.Declare(g.Name, g.Aliases, g.CRDs)
 	}
 	for _, d := range index.Dependencies {
+		if d.Controller != "" {
+			continue // what one controller lacks holds back that controller, and no CRD
+		}
 		for _, need := range d.Needs {
 			kind, err := kindref.Parse(need)
 			if err != nil {
@@ -191,6 +195,9 @@ func (c *Catalog) Name() string { return c.index.Name }
 
 // Version returns the catalog's semantic version. It is empty if none was given.
 func (c *Catalog) Version() string { return c.index.Version }
+
+// Tolerant reports whether catalog.yaml says that the operator runs on any subset of its kinds.
+func (c *Catalog) Tolerant() bool { return c.index.Tolerant }
 
 // Names returns the names of all CRDs, sorted.
 func (c *Catalog) Names() []string { return c.graph.Names() }

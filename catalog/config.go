@@ -33,6 +33,7 @@ type config struct {
 	Name         located            `json:"name"`
 	Version      located            `json:"version"`
 	Infer        *bool              `json:"infer"`
+	Tolerant     bool               `json:"tolerant"`
 	Groups       []groupConfig      `json:"groups"`
 	Dependencies []dependencyConfig `json:"dependencies"`
 	Retired      []retiredConfig    `json:"retired"`

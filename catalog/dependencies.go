@@ -81,7 +81,7 @@ func (b *builder) declareDependency(d dependencyConfig) {
 			b.remember(newFinding(Warning, RuleDeadEdge, where, "no inferred edge leads to "+t.text+"; remove it from `ignore`"))
 		}
 	}
-	// A controller's entry with no target is worth keeping: it says that the CRD needs no other.
+	// A controller's entry with no target is no fault: that controller watches no other kind.
 	if len(d.Ignore)+len(d.Needs) == 0 && out.Controller == "" && !givesEdge(out) {
 		b.remember(newFinding(Warning, RuleDeadEdge, where, "it leads to no other CRD; give it a target, or remove it"))
 	}
@@ -107,10 +107,31 @@ func (b *builder) matchIn(d dependencyConfig, list []located) []string {
 	return sortedSet(names)
 }
 
-// knowsEdges reports whether anything says how the CRDs depend on each other.
-func knowsEdges(index pack.Index) bool {
-	return slices.ContainsFunc(index.References, func(r pack.Reference) bool { return r.From != r.To }) ||
-		slices.ContainsFunc(index.Dependencies, func(d pack.Dependency) bool { return d.Controller != "" || givesEdge(d) })
+// EdgesKnown reports whether a closure can be trusted to hold what its controllers need. It can if
+// the catalog is tolerant, if its author declared an edge, or if inferred edges join most of its
+// CRDs. Edges from controllers do not count, since a controller also uses kinds that it does not watch.
+func (c *Catalog) EdgesKnown() bool {
+	if c.index.Tolerant || len(c.index.CRDs) == 1 {
+		return true
+	}
+	joined := map[string]bool{}
+	for _, d := range c.index.Dependencies {
+		switch {
+		case d.Controller != "" || !givesEdge(d):
+		case d.Field == "":
+			return true
+		default:
+			for _, name := range slices.Concat(d.From, d.Requires) {
+				joined[name] = true
+			}
+		}
+	}
+	for _, r := range c.index.References {
+		if r.From != r.To {
+			joined[r.From], joined[r.To] = true, true
+		}
+	}
+	return 2*len(joined) > len(c.index.CRDs)
 }
 
 // givesEdge reports whether a dependency leads from some CRD to another.

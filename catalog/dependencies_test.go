@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"testing"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/crdset/go-crdset/catalog"
 )
 
@@ -56,13 +58,15 @@ func TestPartOfACatalogWithNoEdgesWarns(t *testing.T) {
 		{"dependencies: [{from: a.io/Cert, needs: b.io/v1/Issuer}]", "Cert", true},
 		{"", "*", false},
 		{"dependencies: [{from: a.io/Order, recommends: a.io/Cert}]", "Cert", false},
-		{"dependencies: [{from: a.io/Cert, controller: cert}]", "Cert", false},
+		{"dependencies: [{from: a.io/Cert, controller: cert}]", "Cert", true},
+		{"dependencies: [{from: a.io/Order, controller: order, requires: a.io/Cert}]", "Cert", true},
+		{"tolerant: true", "Cert", false},
 	} {
 		cat := load(t, files{"catalog.yaml": tc.config, "crds.yaml": crds})
 		var want []string
 		if tc.warns {
-			want = []string{"warning no-edges: the catalog has no edges, so this selection may lack CRDs that its controllers need; " +
-				"declare them under `dependencies` in catalog.yaml, or generate them from the controllers with ctrlinstall"}
+			want = []string{"warning no-edges: the catalog has no edges for most of its kinds, so this selection may lack CRDs that its controllers need; " +
+				"in catalog.yaml, declare them under `dependencies`, or set `tolerant: true` if the operator runs on any subset"}
 		}
 		equal(t, tc.config+" "+tc.term, want, lines(resolve(t, open(t, packed(t, cat)), include(tc.term)).Notes()))
 	}
@@ -110,5 +114,21 @@ func TestFaultyRetiredFieldsAndControllersAreRefused(t *testing.T) {
 	} {
 		_, err := catalog.Load(cloud(config).fs())
 		equal(t, config, want, message(err))
+	}
+}
+
+func TestInferredEdgesAreKnownOnlyIfTheyJoinMostCRDs(t *testing.T) {
+	joined := crd("a.io", "Cert", ref("orderRef", "a.io", "Order")) + crd("a.io", "Order")
+	for others, want := range map[string]bool{crd("a.io", "Key"): true, crd("a.io", "Key") + crd("a.io", "Ring"): false} {
+		equal(t, "known", want, load(t, files{"crds.yaml": joined + others}).EdgesKnown())
+	}
+}
+
+func TestWhatAControllerNeedsHoldsBackNoCRD(t *testing.T) {
+	f := cloud("dependencies: [{from: sql.io/Database, needs: a.io/v1/Declared}]")
+	f["gen.yaml"] = generatedHeader + "- {controller: a, from: sql.io/Database, needs: a.io/v1/Watched}\n"
+	for _, cat := range []*catalog.Catalog{load(t, f), open(t, packed(t, load(t, f)))} {
+		described, _ := cat.CRD(database)
+		equal(t, "needs", []schema.GroupVersionKind{{Group: "a.io", Version: "v1", Kind: "Declared"}}, described.Needs)
 	}
 }

@@ -3,7 +3,8 @@ package catalog_test
 import "testing"
 
 func TestWhatIsDeprecatedStillWorksAndWarns(t *testing.T) {
-	f := cloud(`groups:
+	f := cloud(`tolerant: true
+groups:
 - {name: secrets, crds: vault.io, aliases: kms, deprecated: {message: It is retired., replacedBy: core.io, removedIn: 3.0.0}}
 - {name: vms, crds: compute.io, deprecated: {replacedBy: compute}}
 - {name: compute, crds: compute.io}

@@ -61,7 +61,7 @@ func dependencyDocuments(files []parsedFile) (docs []yamlread.Document) {
 }
 
 func skippedFile(name, why string) parsedFile {
-	return parsedFile{notes: []Finding{{Info, RuleSkipped, name, "skipped: " + why}}}
+	return parsedFile{notes: []Finding{newFinding(Info, RuleSkipped, name, "skipped: "+why)}}
 }
 
 // parse may be called concurrently.

@@ -73,7 +73,7 @@ const (
 	RuleLossyVersions Code = "lossy-versions"
 	// RuleNameCollision reports a name that two CRDs of one API group claim.
 	RuleNameCollision Code = "name-collision"
-	// RuleNoEdges reports a selection of part of a catalog that has no edges, whose closure may be incomplete.
+	// RuleNoEdges reports a selection of part of a catalog whose edges are unknown, so that its closure may be incomplete.
 	RuleNoEdges Code = "no-edges"
 	// RuleSize reports a CRD near or above etcd's limit.
 	RuleSize Code = "size"

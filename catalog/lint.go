@@ -51,7 +51,7 @@ func (c *Catalog) Lint() []Finding {
 func lintCRD(crd *definition.Definition) (findings []Finding) {
 	result, err := lintchecks.Check(crd)
 	if err != nil {
-		return []Finding{{Error, RuleInvalid, crd.Name, err.Error()}}
+		return []Finding{newFinding(Error, RuleInvalid, crd.Name, err.Error())}
 	}
 	for _, refusal := range result.Refusals {
 		findings = append(findings, newFinding(Error, RuleInvalid, crd.Name, "the server would refuse it: "+refusal))

@@ -168,8 +168,8 @@ func (l *loader) addOther(f folder, name string) {
 	lower := strings.ToLower(name)
 	switch {
 	case filetree.HasDataExtension(name):
-		l.files = append(l.files, parsedFile{notes: []Finding{{Warning, RuleSkipped, f.label(name),
-			"skipped: a link in an archive, or no regular file; put the file itself there"}}})
+		l.files = append(l.files, parsedFile{notes: []Finding{newFinding(Warning, RuleSkipped, f.label(name),
+			"skipped: a link in an archive, or no regular file; put the file itself there")}})
 	case !strings.HasSuffix(lower, ".tgz") && !strings.HasSuffix(lower, ".tar.gz"):
 		l.files = append(l.files, skippedFile(f.label(name), "not a .yaml, .yml or .json file"))
 	default:

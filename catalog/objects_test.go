@@ -9,7 +9,7 @@ import (
 
 func TestObjectsBringTheKindsThatTheyReferTo(t *testing.T) {
 	const oven, sack, tray = "ovens.bake.kit.io", "sacks.store.kit.io", "trays.bake.kit.io"
-	cat := load(t, files{"crds.yaml": crd("bake.kit.io", "Oven", ref("fuel", "far.io", "Bin")) + crd("bake.kit.io", "Tray") + crd("bake.kit.io", "Secret") +
+	cat := load(t, files{"catalog.yaml": "tolerant: true", "crds.yaml": crd("bake.kit.io", "Oven", ref("fuel", "far.io", "Bin")) + crd("bake.kit.io", "Tray") + crd("bake.kit.io", "Secret") +
 		crd("store.kit.io", "Tray") + crd("store.kit.io", "Sack") + crd("store.kit.io", "Jar") + crd("sell.kit.io", "Jar") +
 		crd("store.kit.io", "Bin") + crd("far.io", "Bin") + crd("far.io", "User")})
 	const anOven = "apiVersion: bake.kit.io/v1\nkind: Oven\n"

@@ -29,6 +29,13 @@ type Overrides struct {
 	CABundle    []byte            `json:"-"`
 	Labels      map[string]string `json:"labels,omitempty"`
 	Annotations map[string]string `json:"annotations,omitempty"`
+	// Clear drops overrides that an earlier run left on a live CRD, which otherwise keeps what a run
+	// does not state. Its values are "webhook", "injectCAFrom", "labels" and "annotations".
+	Clear []string `json:"clear,omitempty"`
+	// Versions is [AllVersions] or [NewestVersions]. The server's cost follows the number of versions.
+	Versions string `json:"versions,omitempty"`
+	// KeepVersions adds to NewestVersions. Each is GROUP/VERSION or GROUP/VERSION/KIND.
+	KeepVersions []string `json:"keepVersions,omitempty"`
 }
 
 // Service is where a conversion webhook listens.
@@ -73,6 +80,15 @@ func (o Overrides) validate(where func(path ...string) string) error {
 	}
 	if len(o.CABundle) > 0 && !definition.IsCA(o.CABundle) {
 		fail(nil, "CABundle holds no certificate; pass PEM, not base64")
+	}
+	clearable := []string{definition.ClearWebhook, definition.ClearInjectCAFrom, definition.ClearLabels, definition.ClearAnnotations}
+	for _, name := range o.Clear {
+		if !slices.Contains(clearable, name) {
+			fail([]string{"clear"}, "clear has %q; use %s", name, strings.Join(clearable, ", "))
+		}
+	}
+	if !slices.Contains([]string{"", AllVersions, NewestVersions}, o.Versions) {
+		fail([]string{"versions"}, "versions is %q; use %s or %s", o.Versions, AllVersions, NewestVersions)
 	}
 	checkMarks := func(kind string, marks map[string]string, validate func(map[string]string, *field.Path) field.ErrorList) {
 		for _, key := range slices.Sorted(maps.Keys(marks)) {

@@ -31,16 +31,25 @@ func (c *Catalog) Resolve(s Selection) (*Set, error) {
 		return nil, errors.New(at(s.catalog.where, fmt.Sprintf(
 			"the selection is for the catalog %q, and this is %q; correct spec.catalog, or give that catalog", want, c.Name())))
 	}
-	r := resolver{matcher: c.matcherFor(s), catalog: c, reasons: map[string]string{}, chosenGroups: map[string]bool{}}
+	r := resolver{matcher: c.matcherFor(s), catalog: c, reasons: map[string]string{}, chosenGroups: map[string]bool{}, pinned: map[string][]string{}}
 	for _, t := range s.includedAt.terms(s.Include) {
 		match := r.one(t)
 		r.choose(match.CRDs, match.Group, "selected by "+t.text)
+	}
+	for _, name := range s.CRDs {
+		if c.terms.Find(name) == nil {
+			return nil, unknownCRD(name)
+		}
+		r.choose([]string{name}, "", "selected by "+name)
+	}
+	for _, entry := range s.Overrides.KeepVersions {
+		r.pin(entry)
 	}
 	r.chooseKinds(s.Kinds)
 	r.chooseReferenced(s.references)
 	r.chooseDefaults(s)
 	exclusions := s.excludedAt.terms(s.Exclude)
-	excluded := r.all(exclusions)
+	excluded := sortedSet(append(r.all(exclusions), s.excludedCRDs...))
 	if err := r.err(); err != nil {
 		return nil, err
 	}
@@ -56,7 +65,7 @@ func (c *Catalog) Resolve(s Selection) (*Set, error) {
 	if err != nil {
 		return nil, r.placeExclusion(err, exclusions)
 	}
-	set := &Set{catalog: c, selection: s.clone(), closure: closure, reasons: r.reasons}
+	set := &Set{catalog: c, selection: s.clone(), closure: closure, reasons: r.reasons, excluded: excluded, pinned: r.pinned}
 	r.warnOfDeprecation(closure)
 	r.warnOfWaived(waived, closure)
 	for _, name := range closure.Dropped() {
@@ -65,9 +74,9 @@ func (c *Catalog) Resolve(s Selection) (*Set, error) {
 	switch size := len(closure.Names()); {
 	case size == 0:
 		r.warnf(RuleEmptySelection, "", "the selection is empty; name a group or a CRD, or '*' for all")
-	case size < len(c.index.CRDs) && !knowsEdges(c.index):
-		r.warnf(RuleNoEdges, "", "the catalog has no edges, so this selection may lack CRDs that its controllers need; "+
-			"declare them under `dependencies` in catalog.yaml, or generate them from the controllers with ctrlinstall")
+	case size < len(c.index.CRDs) && !c.EdgesKnown():
+		r.warnf(RuleNoEdges, "", "the catalog has no edges for most of its kinds, so this selection may lack CRDs that its controllers need; "+
+			"in catalog.yaml, declare them under `dependencies`, or set `tolerant: true` if the operator runs on any subset")
 	}
 	set.notes = r.warnings
 	return set, nil
@@ -79,6 +88,7 @@ type resolver struct {
 	catalog      *Catalog
 	reasons      map[string]string // by CRD name
 	chosenGroups map[string]bool
+	pinned       map[string][]string // versions, by CRD name
 }
 
 func (r *resolver) warnf(rule Code, where, format string, args ...any) {
@@ -128,6 +138,7 @@ func (r *resolver) chooseKinds(kinds []schema.GroupVersionKind) {
 		case crd == nil:
 		case slices.Contains(servedVersions(crd), kind.Version):
 			r.choose([]string{crd.Name}, "", "a manifest uses it")
+			r.pinned[crd.Name] = append(r.pinned[crd.Name], kind.Version)
 		default:
 			r.errs = append(r.errs, fmt.Errorf("a manifest uses %s, and the catalog serves that kind as %s; change its apiVersion",
 				kindref.Format(kind), cmp.Or(strings.Join(servedVersions(crd), ", "), "no version")))

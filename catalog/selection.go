@@ -17,6 +17,8 @@ import (
 type Selection struct {
 	// Include and Exclude are terms. A CRD that both match is excluded.
 	Include, Exclude []string
+	// CRDs includes the CRDs with exactly these names, which a term could confuse with an API group.
+	CRDs []string
 	// Kinds includes the CRDs of these kinds, such as those of a user's objects; see [Selection.AddObjects].
 	// A kind from outside the catalog is passed over, and a version that is not served is an error.
 	Kinds []schema.GroupVersionKind
@@ -34,6 +36,7 @@ type Selection struct {
 	Overrides Overrides
 
 	references                          []objectReference // from AddObjects
+	excludedCRDs                        []string          // from Exact
 	includedAt, excludedAt, preferredAt places
 	catalog                             term // the catalog that a CRDSelection object names
 }
@@ -42,6 +45,7 @@ type Selection struct {
 // order. An empty list or map equals nil, and the file that a term came from makes no difference.
 func (s Selection) Equal(other Selection) bool {
 	return slices.Equal(s.Include, other.Include) && slices.Equal(s.Exclude, other.Exclude) && slices.Equal(s.Prefer, other.Prefer) &&
+		slices.Equal(s.CRDs, other.CRDs) && slices.Equal(s.excludedCRDs, other.excludedCRDs) &&
 		slices.Equal(s.Kinds, other.Kinds) && slices.Equal(s.references, other.references) && s.catalog.text == other.catalog.text &&
 		s.NoDefaults == other.NoDefaults && s.NoRecommends == other.NoRecommends && s.RecommendsDepth == other.RecommendsDepth &&
 		sameValues(s.Values, other.Values) && conversion.Equalities{}.DeepEqual(s.Overrides, other.Overrides)
@@ -73,11 +77,12 @@ func (p places) terms(texts []string) []term {
 
 func (s Selection) clone() Selection {
 	s.Include, s.Exclude, s.Kinds = slices.Clone(s.Include), slices.Clone(s.Exclude), slices.Clone(s.Kinds)
-	s.Prefer, s.references = slices.Clone(s.Prefer), slices.Clone(s.references)
+	s.CRDs, s.Prefer, s.references = slices.Clone(s.CRDs), slices.Clone(s.Prefer), slices.Clone(s.references)
 	if s.Values != nil {
 		s.Values = helmvalues.Merge(s.Values, nil)
 	}
 	o := &s.Overrides
 	o.Labels, o.Annotations, o.CABundle = maps.Clone(o.Labels), maps.Clone(o.Annotations), slices.Clone(o.CABundle)
+	o.KeepVersions, o.Clear = slices.Clone(o.KeepVersions), slices.Clone(o.Clear)
 	return s
 }

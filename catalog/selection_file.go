@@ -107,11 +107,11 @@ func readTerms(file string, list []located) (texts []string, where places) {
 	return texts, where
 }
 
-// YAML returns the selection as a file that [ReadSelection] reads. A file cannot hold Kinds
-// or a CA bundle, so those are an error.
+// YAML returns the selection as a file that [ReadSelection] reads. A file cannot hold CRDs,
+// Kinds or a CA bundle, so those are an error.
 func (s Selection) YAML() ([]byte, error) {
-	if len(s.Kinds)+len(s.references) > 0 || len(s.Overrides.CABundle) > 0 {
-		return nil, errors.New("a selection file cannot hold Kinds or Overrides.CABundle; clear them, and use Include for the kinds")
+	if len(s.CRDs)+len(s.Kinds)+len(s.references) > 0 || len(s.Overrides.CABundle) > 0 {
+		return nil, errors.New("a selection file cannot hold CRDs, Kinds or Overrides.CABundle; clear them, and use Include for the kinds")
 	}
 	keys := selectionKeys[string]{Include: s.Include, Exclude: s.Exclude, Prefer: s.Prefer, Values: s.Values}
 	if s.NoDefaults {

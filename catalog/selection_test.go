@@ -36,7 +36,7 @@ func TestAFaultySelectionIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 	for text, want := range map[string]string{
 		"\nincludes: [sql.io]":                `s.yaml:2: unknown key "includes"; did you mean "include"?`,
 		"Include: [sql.io]":                   `s.yaml:1: unknown key "Include"; did you mean "include"?`,
-		"overrides:\n  caBundle: x":           `s.yaml:2: unknown key "caBundle"; use one of annotations, injectCAFrom, labels, webhookService, webhookURL`,
+		"overrides:\n  caBundle: x":           `s.yaml:2: unknown key "caBundle"; use one of annotations, clear, injectCAFrom, keepVersions, labels, versions, webhookService, webhookURL`,
 		"- sql.io":                            "s.yaml:1: the document is a list; make it a mapping of keys to values",
 		"defaults: 2":                         `s.yaml:1: defaults is "2"; make it true or false`,
 		"include: [a]\ninclude: [b]":          `s.yaml:2: the key "include" is also at s.yaml:1, with another value; keep one of them`,
@@ -80,7 +80,7 @@ func TestASelectionSurvivesBeingWritten(t *testing.T) {
 func TestWhatAFileCannotHoldIsNotSilentlyLost(t *testing.T) {
 	for _, s := range []catalog.Selection{{Kinds: []schema.GroupVersionKind{{Kind: "A"}}}, {Overrides: catalog.Overrides{CABundle: []byte("x")}}} {
 		_, err := s.YAML()
-		equal(t, "error", "a selection file cannot hold Kinds or Overrides.CABundle; clear them, and use Include for the kinds", message(err))
+		equal(t, "error", "a selection file cannot hold CRDs, Kinds or Overrides.CABundle; clear them, and use Include for the kinds", message(err))
 	}
 }
 

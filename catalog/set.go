@@ -15,6 +15,8 @@ type Set struct {
 	selection Selection
 	closure   *graph.Closure
 	reasons   map[string]string
+	excluded  []string            // sorted
+	pinned    map[string][]string // the versions that are asked for, by CRD name
 	notes     []Finding
 }
 
@@ -76,7 +78,7 @@ func (s *Set) Reason(name string) string {
 	return reason
 }
 
-// Manifest returns a CRD of the catalog, in the set or not, with the selection's overrides.
+// Manifest returns a CRD of the catalog, in the set or not, with the selection's overrides and versions.
 func (s *Set) Manifest(name string) (Manifest, error) {
 	d := s.catalog.terms.Find(name)
 	if d == nil {
@@ -85,6 +87,9 @@ func (s *Set) Manifest(name string) (Manifest, error) {
 	m, err := d.Apply(s.selection.Overrides.forDefinition())
 	if err != nil {
 		return Manifest{}, pack.Damaged(err) // files are checked as they load
+	}
+	if s.selection.Overrides.Versions == NewestVersions {
+		m = m.OnlyVersions(s.Versions(name)...)
 	}
 	return Manifest(m), nil
 }

@@ -75,7 +75,7 @@ func TestABareWordDrawsAWarningOnlyInAFile(t *testing.T) {
 
 func TestPreferredGroupsSettleABareWord(t *testing.T) {
 	const old, namespaced, other = "buckets.s3.p.io", "buckets.s3.p.m.io", "buckets.sail.p.m.io"
-	cat := load(t, files{"crds.yaml": crd("s3.p.io", "Bucket") + crd("s3.p.m.io", "Bucket") + crd("sail.p.m.io", "Bucket") +
+	cat := load(t, files{"catalog.yaml": "tolerant: true", "crds.yaml": crd("s3.p.io", "Bucket") + crd("s3.p.m.io", "Bucket") + crd("sail.p.m.io", "Bucket") +
 		crd("p.io", "Config") + crd("s3.p.io", "Config", ref("a", "p.io", "Config"))})
 	for text, want := range map[string]string{
 		"include: Bucket\nprefer: p.io":                         old,

@@ -21,10 +21,19 @@ type Overrides struct {
 	Labels, Annotations           map[string]string
 }
 
+// What a user can clear on a live CRD, which otherwise keeps the overrides that a run does not state.
+const (
+	ClearWebhook      = "webhook"
+	ClearInjectCAFrom = "injectCAFrom"
+	ClearLabels       = "labels"
+	ClearAnnotations  = "annotations"
+)
+
 // Manifest is a definition with overrides applied. It is immutable.
 type Manifest struct {
-	definition *Definition
-	outline    node
+	// definition is whole, or else a copy with only the selected versions.
+	definition, whole *Definition
+	outline           node
 }
 
 // Apply returns the definition with overrides.
@@ -35,7 +44,7 @@ func (d *Definition) Apply(o Overrides) (Manifest, error) {
 	if metadata.at("name").text() != d.Name || !isMarks("labels") || !isMarks("annotations") || !outline.at("spec", "names").isObject() {
 		return Manifest{}, fmt.Errorf("the outline of %s is faulty", d.Name)
 	}
-	return Manifest{d, outline}.With(o), nil
+	return Manifest{d, d, outline}.With(o), nil
 }
 
 // With returns a copy with more overrides.
@@ -88,7 +97,7 @@ func (m Manifest) Guarded(uid, resourceVersion string) Manifest {
 	return m
 }
 
-// Definition returns the CRD that the manifest was made from.
+// Definition returns the CRD that the manifest was made from, with only the versions that it keeps.
 func (m Manifest) Definition() *Definition { return m.definition }
 
 // JSON returns the whole CRD, with spec.versions last. It is the one method that reads the schemas.
@@ -98,7 +107,7 @@ func (m Manifest) JSON() ([]byte, error) {
 		return nil, err
 	}
 	start := append(m.outline.withoutKey("spec").appendFields(nil), `,"spec":`...)
-	return slices.Concat(m.outline.at("spec").appendFields(start), []byte(versionsKey), versions, []byte(tail)), nil
+	return slices.Concat(m.spec().appendFields(start), []byte(versionsKey), versions, []byte(tail)), nil
 }
 
 // Typed returns the whole CRD as Go types see it, with the server's defaults.
@@ -106,7 +115,7 @@ func (m Manifest) Typed() (*apiextensionsv1.CustomResourceDefinition, error) { r
 
 // Outline is Typed without spec.versions.
 func (m Manifest) Outline() (*apiextensionsv1.CustomResourceDefinition, error) {
-	return typed(m.outline.appendJSON(nil), nil)
+	return typed(m.outline.with(m.spec(), "spec").appendJSON(nil), nil)
 }
 
 func typed(data []byte, err error) (*apiextensionsv1.CustomResourceDefinition, error) {
@@ -133,13 +142,13 @@ func (m Manifest) Marks() (labels, annotations map[string]string) {
 
 // LeavesCAToOthers reports whether the CRD has a conversion webhook, and no CA for it.
 func (m Manifest) LeavesCAToOthers() bool {
-	return m.outline.at("spec", "conversion", "webhook").isObject() && !m.clientConfig().at("caBundle").isSet()
+	return m.spec().at("conversion", "webhook").isObject() && !m.clientConfig().at("caBundle").isSet()
 }
 
 // SpecPaths returns the path from the root to each field of the spec that an apply would own.
 func (m Manifest) SpecPaths() [][]string {
 	const usualPaths, usualDepth = 16, 6
-	paths := m.outline.at("spec").appendLeafPaths(make([][]string, 0, usualPaths), append(make([]string, 0, usualDepth), "spec"))
+	paths := m.spec().appendLeafPaths(make([][]string, 0, usualPaths), append(make([]string, 0, usualDepth), "spec"))
 	return append(paths, []string{"spec", "versions"})
 }
 
@@ -173,7 +182,7 @@ func LeafPaths(prefix []string, o map[string]any) (paths [][]string) {
 // Live CRDs carry this value: a change to the method makes every user's next install rewrite them all.
 func (m Manifest) Digest() string {
 	const usualSize = 1024
-	outline := m.outline.with(specWithoutDefaults(m.outline.at("spec")), "spec")
+	outline := m.outline.with(specWithoutDefaults(m.spec()), "spec")
 	return Sum(append(outline.appendJSON(make([]byte, 0, usualSize)), m.definition.Digest...))
 }
 

@@ -23,6 +23,7 @@ type Index struct {
 	Format       int                      `json:"format"`
 	Name         string                   `json:"name,omitempty"`
 	Version      string                   `json:"version,omitempty"`
+	Tolerant     bool                     `json:"tolerant,omitempty"`
 	CRDs         []*definition.Definition `json:"crds"` // sorted by name
 	Groups       []Group                  `json:"groups,omitempty"`
 	Dependencies []Dependency             `json:"dependencies,omitempty"`
