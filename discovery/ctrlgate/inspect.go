@@ -33,7 +33,8 @@ func findWrapped(value reflect.Value, field string, named bool, depth int) (foun
 	if own, ok := value.Type().FieldByName(field); ok && len(own.Index) == 1 {
 		return []reflect.Value{value}
 	}
-	for each, inner := range value.Fields() {
+	for i := range value.NumField() {
+		each, inner := value.Type().Field(i), value.Field(i)
 		if _, starts := each.Type.MethodByName("Start"); starts && (each.Anonymous || named) {
 			found = append(found, findWrapped(inner, field, named, depth+1)...)
 		}

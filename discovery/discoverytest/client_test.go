@@ -31,7 +31,8 @@ func check(t *testing.T, fake *discoverytest.Client, kind schema.GroupVersionKin
 
 func TestTheFakeHasEveryMethodOfTheRealClientAndNoField(t *testing.T) {
 	actual, fake := reflect.TypeFor[*clientdiscovery.DiscoveryClient](), reflect.TypeFor[*discoverytest.Client]()
-	for method := range actual.Methods() {
+	for i := range actual.NumMethod() {
+		method := actual.Method(i)
 		if _, ok := fake.MethodByName(method.Name); !ok {
 			t.Errorf("%s is missing", method.Name)
 		}

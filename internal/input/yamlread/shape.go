@@ -103,7 +103,8 @@ func (s *shape) describe(t reflect.Type, known map[reflect.Type]*shape) {
 
 func fieldsOf(t reflect.Type, known map[reflect.Type]*shape) map[string]*shape {
 	fields := map[string]*shape{}
-	for f := range t.Fields() {
+	for i := range t.NumField() {
+		f := t.Field(i)
 		switch name, _, _ := strings.Cut(f.Tag.Get("json"), ","); {
 		case name == "" && f.Anonymous:
 			for name, s := range fieldsOf(f.Type, known) {

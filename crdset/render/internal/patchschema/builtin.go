@@ -68,7 +68,8 @@ func (d definitions) of(t reflect.Type) *node {
 
 func (d definitions) fields(t reflect.Type) map[string]*node {
 	properties := map[string]*node{}
-	for field := range t.Fields() {
+	for i := range t.NumField() {
+		field := t.Field(i)
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		switch {
 		case name == "" && field.Anonymous && field.Type.Kind() == reflect.Struct:
