@@ -1,4 +1,4 @@
-package ctrlinstall_test
+package integration_test
 
 import (
 	"bytes"
@@ -16,7 +16,7 @@ import (
 
 func selectionKind(t testing.TB) *catalog.Catalog {
 	t.Helper()
-	cat, err := catalog.Load(os.DirFS("crds"))
+	cat, err := catalog.Load(os.DirFS("../crds"))
 	check(t, err)
 	return cat
 }
@@ -54,7 +54,7 @@ func frozenCatalog(t *testing.T) *catalog.Catalog {
 
 func TestTheFrozenSelectionMeansTheSameAsAnObjectAndAsAFile(t *testing.T) {
 	t.Parallel()
-	data, err := os.ReadFile("testdata/frozen/crdselection-v1.yaml")
+	data, err := os.ReadFile("../testdata/frozen/crdselection-v1.yaml")
 	check(t, err)
 	frozen := &unstructured.Unstructured{}
 	check(t, yaml.Unmarshal(data, frozen))

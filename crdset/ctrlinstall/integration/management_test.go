@@ -1,4 +1,4 @@
-package ctrlinstall_test
+package integration_test
 
 import (
 	"bytes"
