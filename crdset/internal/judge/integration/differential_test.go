@@ -1,0 +1,339 @@
+package integration_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/internal/judge"
+	"github.com/crdset/go-crdset/internal/testing/testcluster"
+)
+
+// Each seed makes an upgrade and some objects, forces the upgrade, and sees what became of the objects.
+// It must have been blocked exactly if one was harmed. Ratcheting is as the server has it, so a run on
+// Kubernetes 1.29 covers its absence.
+func TestVerdictsAreWhatTheServerDoes(t *testing.T) {
+	t.Parallel()
+	testcluster.Shared(t) // keeps one server running for all the seeds
+	all := edits()
+	seeds := len(all)
+	if os.Getenv("CRDSET_TEST_SOAK") != "" {
+		seeds *= 12
+	}
+	var mutex sync.Mutex
+	var harmful, harmless int
+	var running sync.WaitGroup
+	slots := make(chan struct{}, 8)
+	for seed := range seeds {
+		slots <- struct{}{}
+		running.Go(func() {
+			defer func() { <-slots }()
+			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+				u := &upgrade{cluster: newCluster(t), generator: &generator{rand.New(rand.NewPCG(uint64(seed), 1))}}
+				harmed := u.run(all[seed%len(all)], all)
+				mutex.Lock()
+				defer mutex.Unlock()
+				if harmed {
+					harmful++
+				} else {
+					harmless++
+				}
+			})
+		})
+	}
+	running.Wait()
+	t.Logf("%d upgrades harmed an object, and %d did not", harmful, harmless)
+	if harmful+harmless == seeds && min(harmful, harmless) < seeds/10 {
+		t.Error("the generator gives too few of one outcome to test it")
+	}
+}
+
+type upgrade struct {
+	*cluster
+	*generator
+}
+
+func (u *upgrade) run(main edit, all []edit) (harmed bool) {
+	live, next := u.releases(main, all)
+	u.populate(live)
+	before := u.read(live)
+	u.Logf("edit: %s\nlive: %s\nnext: %s\nobjects: %s", main, toJSON(live.Spec.Versions), toJSON(next.Spec.Versions), toJSON(before["v1"]))
+
+	findings := u.plan(next)
+	if fence := judge.Upgrade(u.live, next, u.terms).Judge(u.objects).Fence; len(fence) > 0 {
+		fenced := u.live.DeepCopy()
+		judge.Raise(fenced, fence)
+		if err := u.send(fenced, metav1.DryRunAll); err != nil {
+			u.Errorf("the server refuses the fence: %v", err)
+		}
+	}
+	u.force(next)
+	harm := u.observe(live, next, before)
+	if blocked := slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Severity == catalog.Blocking }); blocked != (harm != nil) {
+		u.Errorf("blocked: %t, but the harm is: %v\nfindings: %v", blocked, harm, findings)
+	}
+	u.check(u.crds.ApiextensionsV1().CustomResourceDefinitions().Delete(u.Context(), next.Name, metav1.DeleteOptions{}))
+	return harm != nil
+}
+
+func (u *upgrade) plan(next *crd) []catalog.Finding {
+	return judge.Upgrade(u.live, next, u.terms).Judge(u.objects).Findings
+}
+
+// releases draws until the server accepts both CRDs.
+func (u *upgrade) releases(main edit, all []edit) (live, next *crd) {
+	for range 2000 {
+		was := u.root()
+		for range u.IntN(3) {
+			was, _ = u.edited(was, pick(u.generator, all))
+		}
+		is, suits := u.edited(was, main)
+		if !suits {
+			continue
+		}
+		if u.oneIn(4) {
+			is, _ = u.edited(is, pick(u.generator, all))
+		}
+		if u.oneIn(8) {
+			was, is = is, was
+		}
+		switch live, next = u.with(was), u.with(is); u.IntN(10) {
+		case 0:
+			next = u.with(was, is)
+		case 1:
+			live, next = u.with(was, was), u.with(was, is)
+		case 2:
+			live, next = u.with(was, was), u.with(is, is)
+		case 3:
+			next = u.with(was, is)
+			next.Spec.Versions[0].Storage, next.Spec.Versions[1].Storage = false, true
+		}
+		if u.send(live, metav1.DryRunAll) == nil && u.send(next, metav1.DryRunAll) == nil {
+			return live, next
+		}
+	}
+	u.Fatalf("found no schema for %s", main)
+	return nil, nil
+}
+
+// populate stores objects that the live CRD does not harm. Some are stored before their fields have defaults.
+func (u *upgrade) populate(live *crd) {
+	first := live.DeepCopy()
+	for _, v := range first.Spec.Versions {
+		walk(v.Schema.OpenAPIV3Schema, func(s *props) {
+			if s.Default != nil && string(s.Default.Raw) == `"fallback"` {
+				s.Default = nil
+			}
+		})
+	}
+	if u.oneIn(3) || u.send(first, metav1.DryRunAll) != nil {
+		first = live
+	}
+	u.force(first)
+	var names []string
+	for try, want := 0, 1+u.IntN(3); try < 20 && len(names) < want; try++ {
+		content, _ := u.value(*live.Spec.Versions[0].Schema.OpenAPIV3Schema).(fields)
+		name := fmt.Sprint("o", len(names))
+		content["metadata"] = fields{"finalizers": []any{"example.com/hold"}}
+		if u.apply("user", "v1", name, content) == nil {
+			names = append(names, name)
+		}
+	}
+	if !reflect.DeepEqual(first, live) {
+		u.force(live)
+	}
+	for _, name := range names {
+		if u.write("v1", name, metav1.DryRunAll) != nil || u.decodes(live, "v1", name) != nil {
+			// It cannot lose its finalizer under the live schema.
+			u.force(u.with(slices.Repeat([]props{parse[props]("type: object, x-kubernetes-preserve-unknown-fields: true")}, len(live.Spec.Versions))...))
+			u.check(u.patch("v1", name, `{"metadata": {"finalizers": null}}`))
+			u.check(u.resource("v1").Delete(u.Context(), name, metav1.DeleteOptions{}))
+			u.force(live)
+		}
+	}
+}
+
+// read returns each object's content, by version and name.
+func (u *upgrade) read(c *crd) map[string]map[string]fields {
+	all := map[string]map[string]fields{}
+	for _, v := range c.Spec.Versions {
+		all[v.Name] = map[string]fields{}
+		for object, err := range u.objects(v.Name, false) {
+			u.check(err)
+			all[v.Name][object.GetName()] = object.Object
+			delete(object.Object, "metadata")
+		}
+	}
+	return all
+}
+
+func (u *upgrade) write(version, name string, dryRun ...string) error {
+	return errors.Join(
+		u.patch(version, name, `{"metadata": {"labels": {"`+version+`": "written"}}}`, dryRun...),
+		u.apply("other", version, name, fields{"metadata": fields{"labels": fields{"applied": version}}}, dryRun...),
+		u.patch(version, name, `{"metadata": {"finalizers": null}}`, dryRun...))
+}
+
+// observe returns all that went wrong with the objects.
+func (u *upgrade) observe(live, next *crd, before map[string]map[string]fields) (harm error) {
+	compare := func() {
+		after := u.read(live)
+		for _, v := range live.Spec.Versions {
+			for name, was := range before[v.Name] {
+				harm = errors.Join(harm, shows(after[v.Name][name], was, v.Schema.OpenAPIV3Schema, next, name))
+			}
+		}
+	}
+	compare()
+	for _, v := range next.Spec.Versions {
+		for _, name := range slices.Sorted(maps.Keys(before["v1"])) {
+			harm = errors.Join(harm, u.decodes(next, v.Name, name), u.write(v.Name, name, metav1.DryRunAll))
+		}
+	}
+	for _, v := range next.Spec.Versions {
+		for name := range before["v1"] {
+			_ = u.write(v.Name, name) // the dry run has told if it is refused
+		}
+	}
+	compare()
+	return harm
+}
+
+// shows returns an error unless all of an earlier value is still there, but for removed fields that
+// held their default or, having none, their zero value.
+func shows(now, was any, s *props, next *crd, path string) (err error) {
+	if s == nil {
+		s = &props{}
+	}
+	object, isObject := now.(fields)
+	list, isList := now.([]any)
+	if was, ok := was.(fields); ok && isObject {
+		for name, value := range was {
+			property, declared := s.Properties[name]
+			inner := &property
+			if !declared && s.AdditionalProperties != nil {
+				inner = s.AdditionalProperties.Schema
+			}
+			if kept, found := object[name]; found {
+				err = errors.Join(err, shows(kept, value, inner, next, path+"\n"+name))
+			} else if !declared || !saysNothing(value, property) || !isRemoved(next, path+"\n"+name) {
+				err = errors.Join(err, fmt.Errorf("%q is gone", path+"\n"+name))
+			}
+		}
+		return err
+	}
+	if was, ok := was.([]any); ok && isList && len(was) == len(list) {
+		var items *props
+		if s.Items != nil {
+			items = s.Items.Schema
+		}
+		for i := range was {
+			err = errors.Join(err, shows(list[i], was[i], items, next, path+"\n[]"))
+		}
+		return err
+	}
+	if !reflect.DeepEqual(now, was) {
+		return fmt.Errorf("%q went from %v to %v", path, was, now)
+	}
+	return nil
+}
+
+func saysNothing(value any, s props) bool {
+	if s.Default != nil {
+		return reflect.DeepEqual(value, defaultOf(s))
+	}
+	return slices.Contains([]string{`null`, `""`, `0`, `false`, `[]`}, string(toJSON(value)))
+}
+
+func defaultOf(s props) (value any) {
+	if err := kjson.Unmarshal(s.Default.Raw, &value); err != nil {
+		panic(err)
+	}
+	if object, ok := value.(fields); ok {
+		for name, property := range s.Properties {
+			if property.Default != nil {
+				object[name] = defaultOf(property)
+			}
+		}
+	}
+	return value
+}
+
+// isRemoved reports whether some version has no place for a path, whose steps follow the object's name on lines of their own.
+func isRemoved(c *crd, path string) bool {
+	return slices.ContainsFunc(c.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+		s := v.Schema.OpenAPIV3Schema
+		for _, step := range strings.Split(path, "\n")[1:] {
+			switch property, declared := s.Properties[step]; {
+			case declared:
+				s = &property
+			case step == "[]" && s.Items != nil:
+				s = s.Items.Schema
+			case step != "[]" && s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
+				s = s.AdditionalProperties.Schema
+			default:
+				return s.XPreserveUnknownFields == nil
+			}
+		}
+		return false
+	})
+}
+
+// decodes reads an object into the Go type that its schema would be generated from.
+func (u *upgrade) decodes(c *crd, version, name string) error {
+	object, err := u.resource(version).Get(u.Context(), name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(c.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Name == version })
+	return json.Unmarshal(toJSON(object), reflect.New(goType(*c.Spec.Versions[i].Schema.OpenAPIV3Schema)).Interface())
+}
+
+func goType(s props) reflect.Type {
+	if t, special := map[string]reflect.Type{
+		"integer int32": reflect.TypeFor[int32](), "string date-time": reflect.TypeFor[metav1.Time](), "string byte": reflect.TypeFor[[]byte](),
+	}[s.Type+" "+s.Format]; special {
+		return t
+	}
+	switch {
+	case s.XIntOrString:
+		return reflect.TypeFor[quantityLike]()
+	case s.Type == "array":
+		return reflect.SliceOf(goType(*s.Items.Schema))
+	case s.Type == "object" && s.AdditionalProperties != nil && s.AdditionalProperties.Schema != nil:
+		return reflect.MapOf(reflect.TypeFor[string](), goType(*s.AdditionalProperties.Schema))
+	case s.Type == "object":
+		var members []reflect.StructField
+		for name, property := range s.Properties {
+			members = append(members, reflect.StructField{Name: "F" + name, Type: goType(property), Tag: reflect.StructTag(`json:"` + name + `"`)})
+		}
+		return reflect.StructOf(members)
+	}
+	return map[string]reflect.Type{
+		"string": reflect.TypeFor[string](), "integer": reflect.TypeFor[int64](), "number": reflect.TypeFor[float64](),
+		"boolean": reflect.TypeFor[bool](), "": reflect.TypeFor[json.RawMessage](),
+	}[s.Type]
+}
+
+// quantityLike takes a string or an integer of any size.
+type quantityLike struct{}
+
+func (*quantityLike) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, new(string)) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, new(int64))
+}
