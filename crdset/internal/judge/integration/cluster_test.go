@@ -146,6 +146,7 @@ func (c *cluster) apply(manager, version, name string, content fields, dryRun ..
 	}
 	object.SetAPIVersion(c.base.Spec.Group + "/" + version)
 	object.SetKind(c.base.Spec.Names.Kind)
+	object.SetName(name)
 	_, err := c.resource(version).Apply(c.Context(), name, object, metav1.ApplyOptions{FieldManager: manager, Force: true, DryRun: dryRun})
 	return err
 }
