@@ -12,11 +12,11 @@ import (
 	"github.com/crdset/go-crdset/internal/crd/kindref"
 )
 
-func info(path, format string, args ...any) Finding {
-	return Finding{Severity: Info, Path: path, Message: fmt.Sprintf(format, args...)}
+func info(where, format string, args ...any) Finding {
+	return Finding{Severity: Info, Where: where, Message: fmt.Sprintf(format, args...)}
 }
 
-// diffGroups compares what users can select by name. A finding's path is the group.
+// diffGroups compares what users can select by name. A finding's Where is the group.
 func diffGroups(from, to *catalog.Catalog) (findings []Finding) {
 	before, after := from.Groups(), to.Groups()
 	for _, was := range before {
@@ -60,7 +60,7 @@ func diffGroup(was, is catalog.Group) (findings []Finding) {
 	return findings
 }
 
-// diffEdges compares what each CRD brings along or needs. A finding's path is that CRD. The edges
+// diffEdges compares what each CRD brings along or needs. A finding's Where is that CRD. The edges
 // of a CRD that went are not listed.
 func diffEdges(from, to *catalog.Catalog) (findings []Finding) {
 	before, after := edgesOf(from), edgesOf(to)

@@ -36,8 +36,8 @@ spec:
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, group := range report.GroupFindings() {
-		fmt.Printf("%s: %s\n", group.Severity, group.Finding)
+	for _, finding := range report.CRDs[0].Findings {
+		fmt.Printf("%s: %s\n", finding.Severity, finding)
 	}
 	// Output:
 	// blocking: v1 spec.color: field removed; blocks wherever an object would lose data, unless catalog.yaml retires the field

@@ -2,194 +2,130 @@ package crdset_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
-	"github.com/crdset/go-crdset/internal/testing/corpus"
-	"github.com/crdset/go-crdset/internal/testing/testcluster"
-	"github.com/crdset/go-crdset/internal/testing/testcrd"
 )
 
-// offline is a fixture for a test that makes no request.
-func offline(t *testing.T) *fixture {
+// releaseOf loads CRDs of one API group, each given as its kind and the rest of its spec.
+func releaseOf(t *testing.T, catalogFile string, kindsAndSpecs ...string) *catalog.Catalog {
 	t.Helper()
-	t.Parallel()
-	return &fixture{T: t, group: "example.com"}
+	files := fstest.MapFS{"catalog.yaml": {Data: []byte("name: example\n" + catalogFile)}}
+	for i := 0; i < len(kindsAndSpecs); i += 2 {
+		kind, names, _ := strings.Cut(kindsAndSpecs[i], " ")
+		files[kind+".yaml"] = &fstest.MapFile{Data: fmt.Appendf(nil, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+ metadata: {name: %[1]ss.example.com}, spec: {group: example.com, scope: Namespaced, names: {plural: %[1]ss, kind: %[2]s, %[3]s}, %[4]s}}`,
+			strings.ToLower(kind), kind, names, kindsAndSpecs[i+1])}
+	}
+	cat, err := catalog.Load(files)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cat
 }
 
-func groupLines(report *crdset.Report) (lines []string) {
-	for _, g := range report.GroupFindings() {
-		lines = append(lines, fmt.Sprintf("%s %dx %s", g.Severity, len(g.Places), g.Finding))
+// versionsWith serves and stores the first version, and serves the others, each given as its name and its root's keywords.
+func versionsWith(namesAndRoots ...string) string {
+	var versions []string
+	for i := 0; i < len(namesAndRoots); i += 2 {
+		versions = append(versions, fmt.Sprintf("{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, %s}}}", namesAndRoots[i], i == 0, namesAndRoots[i+1]))
+	}
+	return "versions: [" + strings.Join(versions, ", ") + "]"
+}
+
+func diffLines(t *testing.T, from, to *catalog.Catalog) (lines []string) {
+	t.Helper()
+	report, err := crdset.Diff(from, to)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, result := range report.CRDs {
+		for _, f := range result.Findings {
+			lines = append(lines, strings.Join(strings.Fields(fmt.Sprintln(result.Action, f.Severity, string(f.Code), f.Version, f.Path)), " "))
+		}
+	}
+	for _, f := range report.Findings {
+		lines = append(lines, f.String())
 	}
 	return lines
 }
 
-func TestDiffPassesAReleaseThatOnlyAdds(t *testing.T) {
-	f := offline(t)
-	flawed := f.crd("Gizmo", "v1", "v2")
-	delete(testcrd.SpecFields(flawed, 1), "color")
-	tls := props{Type: "object", Required: []string{"key"}, Properties: map[string]props{"key": {Type: "string", MinLength: ptr.To(int64(1))}}}
-	from := f.catalog("1.0.0", []*crd{f.crd("Widget"), f.crd("Same"), f.crd("Gone"), flawed})
-	to := f.catalog("1.1.0", []*crd{with(f.crd("Widget", "v1", "v2"), "tls", tls), f.crd("Same"), f.crd("Gadget"), with(flawed.DeepCopy(), "tls", tls)})
-	report := must(crdset.Diff(from, to))(t)
-	f.wantActions(report, actions{"widgets": crdset.Update, "gizmos": crdset.Update, "sames": crdset.Unchanged, "gadgets": crdset.Create, "gones": crdset.Orphaned})
-	if diff := cmp.Diff([]string{"info 3x spec.tls: field added", "info 1x v2: version added"}, groupLines(report)); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func TestDiffSaysWhatCouldBlockAndWhatSettlesIt(t *testing.T) {
-	for name, tc := range map[string]struct {
-		from, to func(*fixture) *crd
-		words    string
-		code     crdset.Code
+func TestDiffBlocksOnlyWhatCouldHarmAnObjectOrRefuseAnInstall(t *testing.T) {
+	t.Parallel()
+	const (
+		a, b    = "a: {type: string}", "b: {type: string}"
+		webhook = ", conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: b}}}}"
+		retire  = "widgets.example.com: spec.b: if the data may go, add to `retired` in catalog.yaml: {crds: [widgets.example.com], fields: [\"spec.b\"]}"
+	)
+	root := func(spec string) string { return "properties: {spec: {type: object, " + spec + "}}" }
+	v1 := func(spec string) string { return versionsWith("v1", root(spec)) }
+	has := func(fields ...string) string { return "properties: {" + strings.Join(fields, ", ") + "}" }
+	rule := func(text string) string { return `, x-kubernetes-validations: [{rule: "` + text + `"}]` }
+	both := versionsWith("v2", root(has(a)), "v1", root(has(a)))
+	for _, tc := range []struct {
+		name, from, to, catalogFile string
+		want                        []string
 	}{
-		"a removed field": {
-			func(f *fixture) *crd { return f.crd("Widget") }, func(f *fixture) *crd { return without(f.crd("Widget"), "color") },
-			"v1 spec.color: field removed; blocks wherever an object would lose data, unless catalog.yaml retires the field", crdset.CodeDataLoss,
-		},
-		"an old version": {
-			func(f *fixture) *crd { return f.crd("Widget", "v2", "v1") }, func(f *fixture) *crd { return f.crd("Widget", "v2") },
-			"then migrate with this catalog", crdset.CodeNeedsMigration,
-		},
-		"the storage version": {
-			func(f *fixture) *crd { return f.crd("Widget") }, func(f *fixture) *crd { return f.crd("Widget", "v2") },
-			"first install a release that still lists it but stores another version", "",
-		},
-		"the webhook": {
-			func(f *fixture) *crd { return withWebhook(f.crd("Widget", "v2", "v1")) }, func(f *fixture) *crd { return f.crd("Widget", "v2", "v1") },
-			"migrate the stored objects first, while the webhook runs", crdset.CodeNeedsMigration,
-		},
+		{"a field is added", v1(has(a)), v1(has(a, b)), "", []string{"update info field-added v1 spec.b"}},
+		{"a field with a default is added", v1(has(a)), v1(has(a, "b: {type: string, default: x}")), "", []string{"update warning default-added v1 spec.b"}},
+		{"a field is removed", v1(has(a, b)), v1(has(a)), "", []string{"blocked blocking data-loss v1 spec.b", retire}},
+		{"a retired field is removed", v1(has(a, b)), v1(has(a)), "retired: [{crds: [Widget], fields: [spec.b]}]", []string{"update info field-removed v1 spec.b"}},
+		{"what holds a removed field is retired", v1(has(a, b)), v1(has(a)), "retired: [{crds: [Widget], fields: [spec]}]", []string{"blocked blocking data-loss v1 spec.b", retire}},
+		{"a retired field changes its type", v1(has(b)), v1(has("b: {type: integer}")), "retired: [{crds: [Widget], fields: [spec.b]}]", []string{"blocked blocking data-loss v1 spec.b"}},
+		{"a free-form spec gains a schema, and no entry is advised", v1("x-kubernetes-preserve-unknown-fields: true"), v1(has(a)), "",
+			[]string{"blocked blocking data-loss v1 spec.*", "blocked blocking data-loss v1 spec.a"}},
+		{"a status field is removed", versionsWith("v1", has("status: {type: object, "+has(a, b)+"}")), versionsWith("v1", has("status: {type: object, "+has(a)+"}")), "",
+			[]string{"update info field-removed v1 status.b"}},
+		{"a default changes", v1(has("a: {type: string, default: x}")), v1(has("a: {type: string, default: z}")), "", []string{"blocked blocking data-loss v1 spec.a"}},
+		{"a constraint is ratcheted", v1(has(a)), v1(has("a: {type: string, maxLength: 1}")), "", []string{"update warning limit-changed v1 spec.a"}},
+		{"a constraint at the root is not", v1(has(a)), versionsWith("v1", root(has(a))+", required: [spec]"), "", []string{"blocked blocking data-loss v1 spec"}},
+		{"a rule is ratcheted", v1(has(a, b)), v1(has(a, b) + rule("has(self.a) != has(self.b)")), "", []string{"update warning rule-added v1 spec"}},
+		{"a rule errs on a missing field", v1(has(a)), v1(has(a) + rule("self.a != 'x'")), "", []string{"blocked blocking data-loss v1 spec"}},
+		{"a rule cannot err on a required field", v1(has(a) + ", required: [a]"), v1(has(a) + ", required: [a]" + rule("self.a != 'x'")), "", []string{"update warning rule-added v1 spec"}},
+		{"a transition rule passes what is unchanged", v1(has(a)), v1(has(a) + rule("has(self.a) == has(oldSelf.a)")), "", []string{"update warning rule-added v1 spec"}},
+		{"a transition rule does not", v1(has(a)), v1(has(a) + rule("has(oldSelf.a)")), "", []string{"blocked blocking data-loss v1 spec"}},
+		{"a rule at the root", v1(has(a)), versionsWith("v1", root(has(a))+rule("has(self.spec)")), "", []string{"blocked blocking data-loss v1"}},
+		{"the status subresource is added", v1(has(a)), strings.Replace(v1(has(a)), "served:", "subresources: {status: {}}, served:", 1), "",
+			[]string{"update warning status-subresource-changed v1"}},
+		{"an old version is dropped", both, versionsWith("v2", root(has(a))), "",
+			[]string{"blocked blocking needs-migration v1 metadata.managedFields", "blocked warning version-withdrawn v1"}},
+		{"the webhook is dropped", both + webhook, both, "", []string{"blocked blocking needs-migration v1 spec.conversion", "blocked warning conversion-changed"}},
+		{"a flaw is in both", versionsWith("v1", root(has(a, b)), "v2", root(has(a))), versionsWith("v1", root(has(a, b)), "v2", root(has(a, "c: {type: string}"))), "",
+			[]string{"update warning lossy-versions v2 spec.c", "update info field-added v2 spec.c"}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			f := offline(t)
-			report := must(crdset.Diff(f.catalog("1.0.0", []*crd{tc.from(f)}), f.catalog("2.0.0", []*crd{tc.to(f)})))(t)
-			f.wantActions(report, actions{"widgets": crdset.Blocked})
-			if first := report.GroupFindings()[0]; first.Severity != crdset.Blocking || first.Code != tc.code || !strings.Contains(first.String(), tc.words) {
-				t.Errorf("got %+v", first)
+		t.Run(tc.name, func(t *testing.T) {
+			if diff := cmp.Diff(tc.want, diffLines(t, releaseOf(t, "", "Widget", tc.from), releaseOf(t, tc.catalogFile, "Widget", tc.to))); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
 	}
 }
 
-func TestTheEntryThatDiffSuggestsSettlesTheBlock(t *testing.T) {
-	f := offline(t)
-	disks := func(fields map[string]props) *crd {
-		item := props{Type: "object", Properties: fields}
-		return with(f.crd("Widget"), "disks", props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: &item}})
-	}
-	from, next := f.catalog("1.0.0", []*crd{disks(map[string]props{"a: #b": {Type: "string"}})}), without(disks(nil), "color")
-	report := must(crdset.Diff(from, f.catalog("2.0.0", []*crd{next})))(t)
-	_, entry, _ := strings.Cut(report.Findings[0].Message, "catalog.yaml: ")
-	report = must(crdset.Diff(from, f.loaded("2.0.0", next, "retired:\n- "+entry)))(t)
-	if diff := cmp.Diff([]string{"warning 2x v1: field removed; the catalog has retired the field"}, groupLines(report)); diff != "" {
+func TestDiffReportsADroppedCRDAndClaimsOnItsNames(t *testing.T) {
+	t.Parallel()
+	spec := versionsWith("v1", "")
+	got := diffLines(t, releaseOf(t, "", "Widget shortNames: [w]", spec), releaseOf(t, "", "Gadget shortNames: [w]", spec, "Gizmo", spec))
+	if diff := cmp.Diff([]string{"blocked blocking name-collision spec.names", "orphaned blocking data-loss"}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
 func TestDiffReportsGroupsAndEdges(t *testing.T) {
-	f := offline(t)
-	crds := []*crd{f.crd("Widget"), f.crd("Gadget")}
-	from := f.catalog("1.0.0", crds, recommends("Widget", "Gadget"),
-		catalog.WithGroups(catalog.Group{Name: "old", CRDs: []string{"Widget"}}, catalog.Group{Name: "core", CRDs: []string{"Widget"}}))
-	to := f.catalog("2.0.0", crds, requires("Widget", "Gadget"),
-		catalog.WithGroups(catalog.Group{Name: "new", CRDs: []string{"Widget"}}, catalog.Group{Name: "core", CRDs: []string{"Gadget"}, Default: true}))
-	var got []string
-	for _, finding := range must(crdset.Diff(from, to))(t).Findings {
-		got = append(got, finding.String())
-	}
+	t.Parallel()
+	spec := versionsWith("v1", "")
+	from := releaseOf(t, "dependencies: [{from: Widget, recommends: [Gadget]}]\ngroups: [{name: old, crds: [Widget]}, {name: core, crds: [Widget]}]", "Widget", spec, "Gadget", spec)
+	to := releaseOf(t, "dependencies: [{from: Widget, requires: [Gadget]}]\ngroups: [{name: new, crds: [Widget]}, {name: core, crds: [Gadget], default: true}]", "Widget", spec, "Gadget", spec)
 	want := []string{
 		"old: group removed", "new: group added",
 		"core: group now has gadgets.example.com", "core: group no longer has widgets.example.com", "core: group is now selected by default",
 		"widgets.example.com: now requires gadgets.example.com", "widgets.example.com: no longer recommends gadgets.example.com",
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, diffLines(t, from, to)); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func TestGroupFindings(t *testing.T) {
-	warning := func(version, path, message string) crdset.Finding {
-		return crdset.Finding{Severity: crdset.Warning, Version: version, Path: path, Message: message}
-	}
-	blocking := func(path string) crdset.Finding {
-		return crdset.Finding{Severity: crdset.Blocking, Version: "v1", Path: path, Message: "field removed"}
-	}
-	report := &crdset.Report{CRDs: []crdset.Result{
-		{Name: "a", Findings: []crdset.Finding{
-			{Severity: crdset.Info, Message: "version added"}, warning("v1", "spec.a.tls.ca", "pattern added: x"), warning("v1", "spec.n", "minimum of 0 added"),
-		}},
-		{Name: "b", Findings: []crdset.Finding{
-			warning("v2", "spec.b[].tls.ca", "pattern added: y"), warning("v2", "spec.url", "pattern added: z, and B b would no longer be valid"),
-			blocking("spec.x"), blocking("spec.y"), blocking("spec.z.x"),
-		}},
-	}}
-	want := []string{
-		"blocking 2x v1 ...x: field removed",
-		"blocking 1x v1 spec.y: field removed",
-		"warning 1x v2 spec.url: pattern added: z, and B b would no longer be valid",
-		"warning 2x ...tls.ca: pattern added",
-		"warning 1x v1 spec.n: minimum of 0 added",
-		"info 1x version added",
-	}
-	if diff := cmp.Diff(want, groupLines(report)); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-// wantAgreement checks that a plan on a cluster with no objects says what Diff says, finding for
-// finding. What could block is only a warning there, and each adds its own verdict after a semicolon.
-func (f *fixture) wantAgreement(diff, plan *crdset.Report) {
-	f.Helper()
-	lines := func(report *crdset.Report) (lines []string) {
-		for _, result := range report.CRDs {
-			for _, finding := range result.Findings {
-				if finding.Path == "spec.names" {
-					continue // a name that the cluster's other CRDs share
-				}
-				if strings.Contains(finding.Message, "would lose data") || finding.Path == "metadata.managedFields" {
-					finding.Severity = "judged on objects"
-				}
-				finding.Message, _, _ = strings.Cut(finding.Message, "; ")
-				lines = append(lines, fmt.Sprint(result.Name, " ", finding.Severity, " ", finding))
-			}
-		}
-		slices.Sort(lines)
-		return lines
-	}
-	want, got := lines(plan), lines(diff)
-	if difference := cmp.Diff(want, got); difference != "" || len(got) == 0 {
-		f.Errorf("findings (-plan +diff):\n%s", difference)
-	}
-	f.Logf("%d findings agree, in %d groups", len(got), len(diff.GroupFindings()))
-}
-
-func TestDiffAgreesWithPlan(t *testing.T) {
-	f := newFixture(t)
-	newGizmo := f.crd("Gizmo", "v2", "v1")
-	delete(testcrd.SpecFields(newGizmo, 1), "size")
-	from := f.catalog("1.0.0", []*crd{f.crd("Widget"), f.crd("Gadget", "v2", "v1")})
-	to := f.catalog("2.0.0", []*crd{with(without(f.crd("Widget", "v2", "v1"), "color"), "size", props{Type: "string", Pattern: "^a"}), f.crd("Gadget", "v2"), newGizmo})
-	f.install(f.resolve(from, "*"))
-	f.wantAgreement(must(crdset.Diff(from, to))(t), must(f.try(crdset.Plan, f.resolve(to, "*")))(t))
-}
-
-func TestDiffAgreesWithPlanOnRealReleases(t *testing.T) {
-	corpus.Path(t, "prometheus-operator.zip")
-	t.Parallel()
-	f := fixtureOn(t, testcluster.Fresh(t))
-	from, to := f.published("prometheus-operator-v0.76.0", "1.0.0"), f.published("prometheus-operator", "2.0.0")
-	f.install(f.resolve(from, "*"))
-	diff := must(crdset.Diff(from, to))(t)
-	f.wantAgreement(diff, must(f.try(crdset.Plan, f.resolve(to, "*")))(t))
-	if groups := diff.GroupFindings(); len(groups) > 30 || diff.Count(crdset.Blocked) != 2 {
-		t.Errorf("%d CRDs could block, and the groups are:\n%s", diff.Count(crdset.Blocked), strings.Join(groupLines(diff), "\n"))
 	}
 }

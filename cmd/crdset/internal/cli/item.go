@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/crdset/go-crdset/crdset"
 )
 
 // maxPlaces is how many places of a change are listed in full. Of more, the first is an example.
@@ -23,18 +21,22 @@ type item struct {
 }
 
 // groupItem describes a finding that may repeat in many places.
-func groupItem(g crdset.FindingGroup, all bool) item {
+func groupItem(g findingGroup, all bool) item {
+	g.Places = acrossVersions(g.Places)
 	if len(g.Places) == 1 {
 		return item{subject: placeName(g.Places[0]), text: g.Message}
 	}
 	it := item{subject: g.Path, text: g.Message}
 	if !all && len(g.Places) > maxPlaces {
-		crds := slices.CompactFunc(slices.Clone(g.Places), func(a, b crdset.Place) bool { return a.CRD == b.CRD })
+		crds := slices.CompactFunc(slices.Clone(g.Places), func(a, b place) bool { return a.CRD == b.CRD })
 		extent := count(len(crds), "CRD")
 		if len(g.Places) > len(crds) {
 			extent = fmt.Sprintf("%d places in %s", len(g.Places), extent)
 		}
 		it.text, it.example = it.text+"; "+extent, placeName(g.Places[0])
+		if g.Places[0].Message != g.Message {
+			it.example += ": " + g.Places[0].Message
+		}
 		return it
 	}
 	for _, place := range g.Places {
@@ -47,7 +49,7 @@ func groupItem(g crdset.FindingGroup, all bool) item {
 	return it
 }
 
-func placeName(p crdset.Place) string {
+func placeName(p place) string {
 	return strings.Join(slices.DeleteFunc([]string{p.CRD, p.Version, p.Path}, func(part string) bool { return part == "" }), " ")
 }
 

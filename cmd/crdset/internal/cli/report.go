@@ -71,18 +71,18 @@ func (v reportView) printFindings(out *output, mildest crdset.Severity) {
 		inTable := func(f crdset.Finding) bool { return f.String() == crd.Reason }
 		shown.CRDs[i].Findings = slices.DeleteFunc(bySeverity(crd.Findings, severities), inTable)
 	}
-	repeated := slices.DeleteFunc(shown.GroupFindings(), func(g crdset.FindingGroup) bool { return v.all || len(g.Places) <= maxPlaces })
-	isRepeated := map[crdset.Place]bool{}
+	repeated := slices.DeleteFunc(groupFindings(shown.CRDs), func(g findingGroup) bool { return v.all || len(g.Places) <= maxPlaces })
+	isRepeated := map[place]bool{}
 	for _, group := range repeated {
-		for _, place := range group.Places {
-			isRepeated[place] = true
+		for _, p := range group.Places {
+			isRepeated[p] = true
 		}
 	}
 	for _, crd := range shown.CRDs {
 		// A failed CRD's findings name the objects to mend, so none is left out.
 		whole := v.all || crd.Status == crdset.Failed
 		printSection(out, crd.Name, whole, slices.DeleteFunc(crd.Findings, func(f crdset.Finding) bool {
-			return !whole && isRepeated[crdset.Place{CRD: crd.Name, Finding: f}]
+			return !whole && isRepeated[place{CRD: crd.Name, Finding: f}]
 		}))
 	}
 	for _, group := range repeated {

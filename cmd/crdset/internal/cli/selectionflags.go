@@ -37,7 +37,11 @@ type selectionFlags struct {
 }
 
 func addSelectionFlags(cmd *cobra.Command) *selectionFlags {
-	f := &selectionFlags{catalogFlags: addCatalogFlags(cmd)}
+	return addSelectionFlagsFor(cmd, addCatalogFlags(cmd))
+}
+
+func addSelectionFlagsFor(cmd *cobra.Command, from *catalogFlags) *selectionFlags {
+	f := &selectionFlags{catalogFlags: from}
 	flags := cmd.Flags()
 	flags.VarP(&f.file, "file", "f", "selection file or CRDSelection object, or - for standard input; terms and flags add to it")
 	flags.StringArrayVar(&f.include, "include", nil, "select `TERM`, as an argument does")
