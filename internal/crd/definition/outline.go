@@ -2,10 +2,9 @@ package definition
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
-
-	"github.com/crdset/go-crdset/internal/input/jsonscan"
 )
 
 // A node is a JSON value in an outline. The zero node stands for one that is absent.
@@ -21,32 +20,50 @@ type node struct {
 }
 
 func parseOutline(data []byte) node {
-	s, ok := jsonscan.New(data)
-	if !ok {
+	compact := bytes.NewBuffer(make([]byte, 0, len(data)))
+	if json.Compact(compact, data) != nil {
 		return node{}
 	}
-	root := parseNode(&s, make([]node, 0, 24))
-	if s.More() {
-		return node{}
-	}
+	root, _ := cutNode(compact.Bytes(), make([]node, 0, 24))
 	return root
 }
 
-// parseNode gathers an object's fields in the spare capacity of scratch, to allocate them once.
-func parseNode(s *jsonscan.Scanner, scratch []node) node {
-	if s.Peek() != '{' {
-		return node{raw: bytes.TrimLeft(s.Skip(), ": \t\r\n")}
+// cutNode splits off the value that opens valid, compact JSON. It gathers an object's fields in
+// the spare capacity of scratch, to allocate them once.
+func cutNode(data []byte, scratch []node) (n node, rest []byte) {
+	if data[0] != '{' {
+		n.raw, rest = cutValue(data)
+		return n, rest
 	}
-	s.Next()
-	for s.More() {
-		key := s.Next().Text()
-		field := parseNode(s, scratch[len(scratch):])
-		field.key = key
+	for rest = data[1:]; rest[0] != '}'; rest = bytes.TrimPrefix(rest, []byte(",")) {
+		var key, field node
+		key.raw, rest = cutValue(rest)
+		field, rest = cutNode(rest[1:], scratch[len(scratch):])
+		field.key = key.text()
 		scratch = append(scratch, field)
 	}
-	s.Next()
 	slices.SortFunc(scratch, byKey)
-	return node{fields: append(make([]node, 0, len(scratch)), scratch...)}
+	return node{fields: append(make([]node, 0, len(scratch)), scratch...)}, rest[1:]
+}
+
+func cutValue(data []byte) (value, rest []byte) {
+	depth, inString := 0, false
+	for i := 0; i < len(data); i++ {
+		switch c := data[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			inString = !inString
+		case inString:
+		case depth == 0 && (c == ',' || c == ':' || c == '}'):
+			return data[:i], data[i:]
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return data, nil
 }
 
 func byKey(a, b node) int { return strings.Compare(a.key, b.key) }
@@ -60,10 +77,19 @@ func (n node) isSet() bool { return n.isObject() || n.raw != nil && string(n.raw
 
 // text returns a string's value, and "" for any other node.
 func (n node) text() string {
-	if token := jsonscan.Token(n.raw); token.Kind() == '"' {
-		return token.Text()
+	if len(n.raw) > 0 && n.raw[0] == '"' && bytes.IndexByte(n.raw, '\\') < 0 {
+		return string(n.raw[1 : len(n.raw)-1])
 	}
-	return ""
+	return unquote(n.raw)
+}
+
+func unquote(raw []byte) string {
+	if len(raw) == 0 {
+		return ""
+	}
+	var text string
+	_ = json.Unmarshal(raw, &text) // any other value leaves it empty
+	return text
 }
 
 func (n node) at(path ...string) node {

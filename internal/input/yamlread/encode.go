@@ -24,7 +24,8 @@ type encoder struct {
 	unknown []string // paths of the keys that the type lacks
 }
 
-// value writes node. Schema is the JSON schema that describes it, if s is an instance or leads to one.
+// value writes node. If s is an instance, schema is the JSON schema that describes it. If s is a
+// schema, it is the one that states its type: under allOf, anyOf, oneOf and not, that lies outside.
 func (e *encoder) value(node *yaml.Node, s *shape, schema *yaml.Node) error {
 	if isNull(node) && (s.form != text || node.Value == "" || node.Value == "~" || !e.inList()) {
 		e.out = append(e.out, "null"...)
@@ -34,7 +35,7 @@ func (e *encoder) value(node *yaml.Node, s *shape, schema *yaml.Node) error {
 	case untyped, helmValue, instance:
 		return e.free(node, s, schema)
 	case schemaUnion:
-		return e.union(node, s)
+		return e.union(node, s, schema)
 	case list:
 		if node.Kind == yaml.SequenceNode {
 			return e.list(node.Content, s.elem, schema)
@@ -114,10 +115,10 @@ func (e *encoder) free(node *yaml.Node, s *shape, schema *yaml.Node) error {
 	return e.scalar(node, text)
 }
 
-func (e *encoder) union(node *yaml.Node, s *shape) error {
+func (e *encoder) union(node *yaml.Node, s *shape, schema *yaml.Node) error {
 	switch node.Kind {
 	case yaml.MappingNode:
-		return e.mapping(node, s.elem, nil)
+		return e.mapping(node, s.elem, schema)
 	case yaml.SequenceNode:
 		return e.list(node.Content, untypedShape, nil)
 	}
@@ -139,11 +140,14 @@ func (e *encoder) list(items []*yaml.Node, elem *shape, schema *yaml.Node) error
 }
 
 func (e *encoder) mapping(node *yaml.Node, s *shape, schema *yaml.Node) error {
+	if s.form == schemaRecord && (schema == nil || field(node, "type") != nil) {
+		schema = node
+	}
 	e.out = append(e.out, '{')
 	empty := len(e.out)
 	for i := 0; i < len(node.Content); i += 2 {
 		key, value := node.Content[i], node.Content[i+1]
-		child, childSchema, err := e.member(node, key, s, schema)
+		child, childSchema, err := e.member(key, s, schema)
 		if err != nil {
 			return err
 		}
@@ -165,13 +169,16 @@ func (e *encoder) mapping(node *yaml.Node, s *shape, schema *yaml.Node) error {
 }
 
 // member returns the shape of a key's value, and the schema that goes with it.
-func (e *encoder) member(mapping, key *yaml.Node, s *shape, schema *yaml.Node) (*shape, *yaml.Node, error) {
+func (e *encoder) member(key *yaml.Node, s *shape, schema *yaml.Node) (*shape, *yaml.Node, error) {
 	switch s.form {
 	case dictionary:
-		return s.elem, nil, nil
+		return s.elem, field(schema, key.Value), nil
 	case record, schemaRecord:
 		if child := s.fields[key.Value]; child != nil {
-			return child, mapping, nil
+			if key.Value == "properties" || key.Value == "items" || key.Value == "additionalProperties" {
+				schema = field(schema, key.Value)
+			}
+			return child, schema, nil
 		}
 		if e.settings {
 			return nil, nil, e.unknownKey(key, s)

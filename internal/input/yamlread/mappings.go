@@ -34,3 +34,13 @@ func (d Document) Mappings(except ...string) iter.Seq[Document] {
 		}
 	}
 }
+
+// Items returns the items of the list at a path of keys.
+func (d Document) Items(path ...string) (items []Document) {
+	if list := d.at(path); list != nil && list.Kind == yaml.SequenceNode {
+		for _, node := range list.Content {
+			items = append(items, newDocument(d.File, node))
+		}
+	}
+	return items
+}

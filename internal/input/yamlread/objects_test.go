@@ -37,7 +37,7 @@ func TestALargeListMeansTheSameAsASmallOne(t *testing.T) {
 		"a faulty item":               head + "- name: a\n  name: b\n" + tail,
 		"JSON":                        "{\"apiVersion\": \"v1\", \"items\": [\n{\"name\": \"a\\\"]\"},\nnull, {\"name\": \"\\\\\", \"pad\": \"PAD\"}\n], \"kind\": \"WidgetList\"}\n[[{\"name\": \"c\"}]] null",
 		"JSON with no items":          `{"kind": "List", "items": null, "pad": "PAD"}{"name": "a"}`,
-		"JSON with items twice":       `{"kind": "List", "items": [{"name": "a"}], "items": [], "pad": "PAD"}`,
+		"one JSON list":               "{\"items\": [{\"name\": \"a\"},\n{\"name\": \"b\"}], \"kind\": \"AList\", \"apiVersion\": \"v1\", \"pad\": [\"PAD\"]}",
 		"JSON that is no list":        `{"kind": "Widget", "items": [{"name": "a"}], "name": "b", "pad": "PAD"}`,
 		"JSON with a comma too many":  `{"name": "a", "pad": "PAD"}, {"name": "b"}`,
 	} {

@@ -8,8 +8,6 @@ import (
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/crdset/go-crdset/internal/input/jsonscan"
 )
 
 var (
@@ -31,7 +29,7 @@ type Document struct {
 func (f File) Documents() iter.Seq2[Document, error] {
 	return func(yield func(Document, error) bool) {
 		resolver := f.newResolver()
-		for node, err := range nodes(f.Name, f.Text) {
+		for node, err := range f.nodes() {
 			if err == nil {
 				err = resolver.document(node)
 			}
@@ -128,24 +126,24 @@ func field(node *yaml.Node, key string) *yaml.Node {
 
 func isNull(node *yaml.Node) bool { return node.Kind == yaml.ScalarNode && node.Tag == "!!null" }
 
-func nodes(file string, text []byte) iter.Seq2[*yaml.Node, error] {
+func (f File) nodes() iter.Seq2[*yaml.Node, error] {
 	return func(yield func(*yaml.Node, error) bool) {
-		if s, ok := jsonscan.New(text); ok {
-			for s.More() {
-				if !yield(jsonNode(&s), nil) {
+		if in := f.asJSON(); in != nil {
+			for in.More() {
+				if !yield(in.value(), nil) {
 					return
 				}
 			}
 			return
 		}
-		decoder := yaml.NewDecoder(bytes.NewReader(plainMarkers(text)))
+		decoder := yaml.NewDecoder(bytes.NewReader(plainMarkers(f.Text)))
 		for {
 			var document yaml.Node
 			switch err := decoder.Decode(&document); {
 			case errors.Is(err, io.EOF):
 				return
 			case err != nil:
-				yield(nil, syntaxError(file, text, err))
+				yield(nil, syntaxError(f.Name, f.Text, err))
 				return
 			case !yield(document.Content[0], nil):
 				return

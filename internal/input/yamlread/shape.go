@@ -1,6 +1,7 @@
 package yamlread
 
 import (
+	"maps"
 	"reflect"
 	"strings"
 	"sync"
@@ -107,9 +108,7 @@ func fieldsOf(t reflect.Type, known map[reflect.Type]*shape) map[string]*shape {
 		f := t.Field(i)
 		switch name, _, _ := strings.Cut(f.Tag.Get("json"), ","); {
 		case name == "" && f.Anonymous:
-			for name, s := range fieldsOf(f.Type, known) {
-				fields[name] = s
-			}
+			maps.Copy(fields, fieldsOf(f.Type, known))
 		case name != "" && name != "-":
 			fields[name] = shapeOf(f.Type, known)
 		}

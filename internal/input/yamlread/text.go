@@ -1,6 +1,9 @@
 // Package yamlread reads YAML and JSON files as people save them, and writes them as
 // canonical JSON.
 //
+// Parsing is left to go.yaml.in/yaml/v3 and encoding/json. This package adds the limits, the
+// remedies in errors, and the writer on which digests depend.
+//
 // YAML alone cannot say whether `off` is a word or a boolean, so conversion is directed by
 // the Go type that the document describes. Nothing is dropped for being unknown to that
 // type, and no integer passes through a float.
@@ -103,9 +106,10 @@ type File struct {
 	Wanted func(Document) bool
 }
 
-// NewFile decodes a file's bytes, which are UTF-8 or UTF-16. It keeps no reference to them.
+// NewFile decodes a file's bytes, which are UTF-8, or UTF-16 with a byte-order mark.
+// It keeps no reference to them.
 func NewFile(name string, data []byte) (File, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(withoutMark(data)), data)
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {
 		return File{}, fmt.Errorf("reading %s: %w", name, err)
 	}
@@ -121,20 +125,8 @@ func NewFile(name string, data []byte) (File, error) {
 	for line := range bytes.Lines(text) {
 		number++
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return File{}, errorf(name, number, "the text is not UTF-8 or UTF-16; save the file as UTF-8")
+			return File{}, errorf(name, number, "the text is not UTF-8, nor UTF-16 with a byte-order mark; save the file as UTF-8")
 		}
 	}
 	return File{Name: name, Text: text}, nil
-}
-
-// withoutMark returns the decoder for data that has no byte-order mark. As YAML specifies, a zero
-// byte in the first character means UTF-16.
-func withoutMark(data []byte) transform.Transformer {
-	switch bytes.IndexByte(data[:min(len(data), 2)], 0) {
-	case 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	case 1:
-		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	return transform.Nop
 }
