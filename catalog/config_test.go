@@ -1,6 +1,7 @@
 package catalog_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/crdset/go-crdset/catalog"
@@ -60,7 +61,7 @@ func TestCatalogFileCorrectsInferredEdges(t *testing.T) {
 		"dependencies: [{from: sql.io/Server, requires: net.io}]":                           {toRing, toKey, {From: server, To: network}},
 		"dependencies: [{from: sql.io/Server, requires: net.io}, {from: '*', ignore: '*'}]": {{From: server, To: network}},
 	} {
-		equal(t, config, want, load(t, cloud(config)).Graph().Edges())
+		equal(t, config, want, slices.Collect(load(t, cloud(config)).Graph().AllEdges()))
 	}
 }
 
@@ -71,7 +72,7 @@ func TestAnEdgeKeepsEveryFieldAndShowsTheShortest(t *testing.T) {
 	for from, cat := range map[string]*catalog.Catalog{"source": source, "pack": open(t, packed(t, source))} {
 		described, _ := cat.CRD(server)
 		equal(t, from, []catalog.Reference{{To: network, Path: "spec.backup.a\tö\n"}, {To: network, Path: "spec.zRef", NamePath: "spec.zRef.name"}}, described.References)
-		equal(t, from, []graph.Edge{{From: server, To: network, Strength: graph.Recommends, Note: "spec.zRef"}}, cat.Graph().Edges())
+		equal(t, from, []graph.Edge{{From: server, To: network, Strength: graph.Recommends, Note: "spec.zRef"}}, slices.Collect(cat.Graph().AllEdges()))
 	}
 }
 

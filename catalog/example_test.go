@@ -72,7 +72,7 @@ func ExampleNew() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	for _, edge := range cat.Graph().Edges() {
+	for edge := range cat.Graph().AllEdges() {
 		fmt.Println(edge.From, edge.Strength, edge.To)
 	}
 	// Output:

@@ -50,20 +50,8 @@ func (g *Graph) Draw(describe func(name string) Node) *Drawing {
 	}
 	sparse := &Graph{names: g.names}
 	sparse.connect(direct)
-	d.edges = sparse.Edges()
+	d.edges = slices.Collect(sparse.AllEdges())
 	return d
-}
-
-// DOT returns every name and every edge in Graphviz's language. Recommendations are dashed.
-// For a large or dense graph, use [Graph.Draw].
-func (g *Graph) DOT() string { return g.plainDrawing().DOT() }
-
-// Mermaid returns every name and every edge as a Mermaid flowchart. Recommendations are dotted.
-// For a large or dense graph, use [Graph.Draw].
-func (g *Graph) Mermaid() string { return g.plainDrawing().Mermaid() }
-
-func (g *Graph) plainDrawing() *Drawing {
-	return &Drawing{names: g.names, nodes: make([]Node, len(g.names)), edges: g.Edges()}
 }
 
 // cluster is a frame and the vertices in it. The one without a title holds those that have no frame.

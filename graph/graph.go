@@ -116,11 +116,9 @@ func (g *Graph) vertices(names []string) ([]int, error) {
 // Names returns every name, sorted.
 func (g *Graph) Names() []string { return slices.Clone(g.names) }
 
-// Edges returns one edge for each pair of different names with a dependency, the stronger if
-// there are two, sorted by From and To. A dependency between two lists gives their product.
-func (g *Graph) Edges() []Edge { return slices.Collect(g.AllEdges()) }
-
-// AllEdges yields what Edges returns. Its memory is linear in the names, however many edges there are.
+// AllEdges yields one edge for each pair of different names with a dependency, the stronger if
+// there are two, sorted by From and To. A dependency between two lists gives their product. Its
+// memory is linear in the names, however many edges there are.
 func (g *Graph) AllEdges() iter.Seq[Edge] {
 	return func(yield func(Edge) bool) {
 		via := filled(len(g.names), none) // by target: the first link to it from the current vertex

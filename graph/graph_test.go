@@ -92,11 +92,11 @@ func TestDrawingsKeepNamesAsText(t *testing.T) {
 	}
 	quoted := `"x\"]; <b>&amp;lt;\\\n` + "`\""
 	wantDOT := "digraph {\n  rankdir=LR;\n  node [shape=box];\n  \"end\";\n  " + quoted + ";\n  \"end\" -> " + quoted + " [style=dashed];\n}\n"
-	if diff := cmp.Diff(wantDOT, g.DOT()); diff != "" {
+	if diff := cmp.Diff(wantDOT, plain(g).DOT()); diff != "" {
 		t.Error(diff)
 	}
 	wantMermaid := "flowchart LR\n  n0[\"end\"]\n  n1[\"x#34;#93;#59; #60;b#62;#38;lt#59;#92;#10;#96;\"]\n  n0 -.-> n1\n"
-	if diff := cmp.Diff(wantMermaid, g.Mermaid()); diff != "" {
+	if diff := cmp.Diff(wantMermaid, plain(g).Mermaid()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -141,4 +141,8 @@ func BenchmarkChain(b *testing.B) {
 			}
 		})
 	}
+}
+
+func plain(g *graph.Graph) *graph.Drawing {
+	return g.Draw(func(string) graph.Node { return graph.Node{} })
 }

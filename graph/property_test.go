@@ -139,13 +139,13 @@ func TestResultsAreIndependentOfInputOrder(t *testing.T) {
 	}
 	collect := func(p problem) results {
 		g := p.graph(t)
-		out := results{Order: g.Order(), Stages: g.Stages(), Edges: g.Edges()}
+		out := results{Order: g.Order(), Stages: g.Stages(), Edges: slices.Collect(g.AllEdges())}
 		c, err := g.Closure(p.query)
 		if err != nil {
 			out.Err = err.Error()
 			return out
 		}
-		out.Drawing = c.Graph().DOT()
+		out.Drawing = plain(c.Graph()).DOT()
 		for _, name := range c.Names() {
 			out.Chains = append(out.Chains, c.Why(name))
 		}
