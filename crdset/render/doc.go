@@ -5,9 +5,10 @@
 // the files will downgrade a CRD, or drop a field that objects still use, without a word. Plan
 // with package crdset first.
 //
-// The same set gives the same bytes. CRDs have the selection's overrides, and none of the marks
-// by which crdset knows its own. A CRD with text that the tools would alter, such as the control
-// character U+0085, is refused.
+// The same set gives the same bytes. CRDs have the selection's overrides, the catalog's version, and
+// the marks that keep Argo CD and Flux from deleting them. They have no owner, so the installer
+// leaves them alone. A CRD with text that the tools would alter, such as the control character
+// U+0085, is refused.
 //
 // # Folders
 //

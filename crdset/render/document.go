@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/render/internal/yamlwrite"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 )
@@ -18,13 +17,13 @@ type document struct {
 	labels, annotations map[string]string
 }
 
-func readCRD(set *catalog.Set, name string, o options) (document, error) {
-	manifest, err := set.Manifest(name)
+func (r *renderer) document(name string) (document, error) {
+	manifest, err := r.manifest(name)
 	if err != nil {
 		return document{}, err
 	}
 	var d document
-	d.labels, d.annotations = definition.Manifest(manifest).Marks()
+	d.labels, d.annotations = manifest.Marks()
 	data, err := manifest.JSON()
 	if err == nil {
 		err = json.Unmarshal(data, &d.root)
@@ -32,17 +31,21 @@ func readCRD(set *catalog.Set, name string, o options) (document, error) {
 	if err == nil {
 		err = json.Unmarshal(d.root["metadata"], &d.metadata)
 	}
-	if err == nil && (o.argoCD || o.flux) {
+	if err == nil && (r.argoCD || r.flux) {
 		d.root["spec"], err = asStored(d.root["spec"])
 	}
 	if err != nil {
 		return document{}, fmt.Errorf("reading %s: %w", name, err)
 	}
-	if o.argoCD {
-		d.markForArgoCD(set.Selection().Overrides)
+	if version := r.set.Catalog().Version(); version != "" {
+		d.annotations[definition.VersionAnnotation] = version
 	}
-	if o.flux {
-		d.markForFlux()
+	d.markToKeep()
+	if r.argoCD {
+		d.markForArgoCD(r.overrides)
+	}
+	if r.flux {
+		d.setForFlux("substitute", "disabled")
 	}
 	return d, checkPortable(name, data)
 }

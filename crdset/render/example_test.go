@@ -36,6 +36,8 @@ func ExampleYAML() {
 	//     argocd.argoproj.io/compare-options: IgnoreExtraneous
 	//     argocd.argoproj.io/sync-options: ServerSideApply=true,Prune=false,Delete=false
 	//     argocd.argoproj.io/sync-wave: "-1"
+	//     crdset.io/version: "1.0.0"
+	//     kustomize.toolkit.fluxcd.io/prune: disabled
 	//   name: projects.core.example.com
 }
 
@@ -115,6 +117,8 @@ func ExampleRBAC() {
 	// apiVersion: rbac.authorization.k8s.io/v1
 	// metadata:
 	//   name: sample-operator
+	//   labels:
+	//     crdset.io/owner: sample-operator
 	// rules:
 	// - verbs:
 	//   - get
@@ -127,7 +131,9 @@ func ExampleRBAC() {
 	//   resourceNames:
 	//   - projects.core.example.com
 	// - verbs:
+	//   - get
 	//   - list
+	//   - watch
 	//   apiGroups:
 	//   - core.example.com
 	//   resources:

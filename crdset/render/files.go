@@ -15,6 +15,11 @@ func generated[T any](value T) ([]byte, error) {
 	return append([]byte(outdir.Header), data...), err
 }
 
+// generatedFile is generated for a folder.
+func generatedFile[T any](value T) outdir.Content {
+	return func() ([]byte, error) { return generated(value) }
+}
+
 func crdPaths(folder string, names []string) []string {
 	paths := make([]string, len(names))
 	for i, name := range names {

@@ -24,12 +24,20 @@ func (d document) dropAnnotations(prefix string) {
 	maps.DeleteFunc(d.annotations, func(key, _ string) bool { return strings.HasPrefix(key, prefix) })
 }
 
-func (d document) markForArgoCD(overrides catalog.Overrides) {
+// markToKeep leaves Argo CD and Flux no reason to delete the CRD. Every output has these marks,
+// since whoever renders it may not know which tool will apply it.
+func (d document) markToKeep() {
 	// Argo CD deletes a hook, Helm's or its own, before each sync, whatever its sync options say.
 	d.dropAnnotations(helmHook)
 	d.dropAnnotations(argoHook)
-	// Replace overrules server-side apply, and Force deletes the CRD first.
-	d.setOptions(argoSyncOptions, []string{"ServerSideApply=true", "Prune=false", "Delete=false"}, "Replace", "Force")
+	// With force, either tool deletes a CRD whose change the server refuses.
+	d.setOptions(argoSyncOptions, []string{"Prune=false", "Delete=false"}, "Force")
+	d.setForFlux("force", "")
+	d.setForFlux("prune", "disabled")
+}
+
+func (d document) markForArgoCD(overrides catalog.Overrides) {
+	d.setOptions(argoSyncOptions, []string{"ServerSideApply=true"}, "Replace") // which would overrule it
 	// A CRD that leaves the selection is never pruned, and would keep its Application out of sync.
 	d.setOptions(argoCompareOptions, []string{"IgnoreExtraneous"})
 	d.annotations[argoSyncWave] = cmp.Or(overrides.Annotations[argoSyncWave], "-1")
@@ -53,14 +61,11 @@ func (d document) setOptions(annotation string, options []string, unwanted ...st
 	d.annotations[annotation] = strings.Join(options, ",")
 }
 
-func (d document) markForFlux() {
-	// Flux runs a chart's hooks as Helm does, and the output may be put in a chart.
-	d.dropAnnotations(helmHook)
-	// With force, Flux deletes a CRD whose change the server refuses. It heeds labels too.
-	for _, key := range []string{"force", "prune", "substitute"} {
-		delete(d.labels, fluxPrefix+key)
-		delete(d.annotations, fluxPrefix+key)
+// setForFlux sets an annotation, or removes it for an empty value. Flux heeds a label of that name too.
+func (d document) setForFlux(key, value string) {
+	delete(d.labels, fluxPrefix+key)
+	delete(d.annotations, fluxPrefix+key)
+	if value != "" {
+		d.annotations[fluxPrefix+key] = value
 	}
-	d.annotations[fluxPrefix+"prune"] = "disabled"
-	d.annotations[fluxPrefix+"substitute"] = "disabled"
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	_ "embed" // for the chart's template
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/crdset/go-crdset/catalog"
@@ -23,23 +25,15 @@ const helmTemplatePath = "templates/crds.yaml"
 // any values, it installs what [catalog.Catalog.Resolve] would give for them. If it would not fit
 // a Helm release with every group on, nothing is written and the error is [ErrTooLarge].
 func Helm(set *catalog.Set, dir string, opts ...Option) error {
-	if set == nil {
-		return errNoSet
-	}
-	c, err := newChart(set, newOptions(opts))
+	r, err := newRenderer(set, dir, opts)
 	if err != nil {
 		return err
 	}
-	if err := c.checkSize(); err != nil {
+	files, err := r.chart()
+	if err != nil {
 		return err
 	}
-	return outdir.Write(dir, c.files)
-}
-
-type chart struct {
-	files outdir.Files
-	// crds are the paths of the CRDs among files, sorted.
-	crds []string
+	return outdir.Write(dir, files)
 }
 
 type chartMetadata struct {
@@ -65,52 +59,48 @@ type chartGroup struct {
 	Conflict  string     `json:"conflict,omitempty"`
 }
 
-func newChart(set *catalog.Set, o options) (chart, error) {
-	always, err := unconditional(set)
+// chart keeps the CRDs in memory, since it gives up once they are far too many for a release.
+func (r *renderer) chart() (outdir.Files, error) {
+	always, err := unconditional(r.set)
 	if err != nil {
-		return chart{}, err
+		return nil, err
 	}
-	groups := optionalGroups(set)
+	groups, selection := optionalGroups(r.set), r.set.Selection()
+	index, err := newChartIndex(always, groups, selection)
+	if err != nil {
+		return nil, err
+	}
+	files := outdir.Files{
+		helmTemplatePath:   outdir.Bytes([]byte(helmTemplate)),
+		".helmignore":      outdir.Bytes([]byte(outdir.RecordName + "\n.git/\n")),
+		"files/index.yaml": generatedFile(index),
+		"values.yaml":      func() ([]byte, error) { return chartValues(groups, index, selection.Values) },
+		"Chart.yaml":       generatedFile(newChartMetadata(r.set.Catalog())),
+	}
 	names := withGroups(always, groups)
-	c := chart{crds: chartPaths(names), files: outdir.Files{
-		helmTemplatePath: []byte(helmTemplate),
-		".helmignore":    []byte(outdir.RecordName + "\n.git/\n"),
-	}}
-	for i, name := range names {
-		c.files[c.crds[i]], err = chartCRD(set, name, o)
+	size := newRelease(len(names))
+	for _, path := range slices.Sorted(maps.Keys(files)) {
+		data, err := files[path]()
 		if err != nil {
-			return chart{}, err
+			return nil, err
 		}
+		size.addFile(path, data)
 	}
-	index, err := newChartIndex(always, groups, set.Selection())
-	if err != nil {
-		return chart{}, err
+	for i, path := range chartPaths(names) {
+		data, err := r.yaml(names[i], map[string]string{"helm.sh/resource-policy": "keep"})
+		if err != nil {
+			return nil, err
+		}
+		if err := size.addCRD(path, data); err != nil {
+			return nil, err
+		}
+		files[path] = outdir.Bytes(data)
 	}
-	c.files["files/index.yaml"], err = generated(index)
-	if err != nil {
-		return chart{}, err
-	}
-	c.files["values.yaml"], err = chartValues(groups, index, set.Selection().Values)
-	if err != nil {
-		return chart{}, err
-	}
-	c.files["Chart.yaml"], err = generated(newChartMetadata(set.Catalog()))
-	return c, err
+	return files, size.check()
 }
 
 // chartPaths keeps out of crds/, which Helm never upgrades.
 func chartPaths(names []string) []string { return crdPaths("files/", names) }
-
-func chartCRD(set *catalog.Set, name string, o options) ([]byte, error) {
-	crd, err := readCRD(set, name, o)
-	if err != nil {
-		return nil, err
-	}
-	// A CRD that came from a chart may be marked as a hook, which Helm would skip or not track.
-	crd.dropAnnotations(helmHook)
-	crd.annotations["helm.sh/resource-policy"] = "keep"
-	return crd.yaml()
-}
 
 func newChartMetadata(c *catalog.Catalog) chartMetadata {
 	name := strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(c.Name()))

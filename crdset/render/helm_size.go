@@ -5,10 +5,8 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 )
 
 const (
@@ -23,47 +21,54 @@ const (
 		"split the selection into charts that share no CRD, or render yaml or kustomize instead"
 )
 
-func (c chart) checkSize() error {
-	for _, path := range c.crds {
-		if size := len(c.files[path]); size > chartFileLimit {
-			return fmt.Errorf("%w: %s is %d KiB, and Helm loads no file above %d KiB; %s",
-				ErrTooLarge, path, size>>10, chartFileLimit>>10, sizeRemedies)
-		}
-	}
-	size, err := c.releaseSize()
-	if err == nil && size+releaseReserve > secretLimit {
-		return fmt.Errorf("%w: with every group on, its %d CRDs make a release of %d KiB, and Helm's Secret holds %d KiB; %s",
-			ErrTooLarge, len(c.crds), (size+releaseReserve+1023)>>10, secretLimit>>10, sizeRemedies)
-	}
-	return err
+// A release measures a chart as Helm stores it: JSON, gzip, base64. Each CRD is in it twice, once
+// in the manifest and once as a file, whose own base64 compresses badly.
+type release struct {
+	files, manifest *gzip.Writer
+	compressed      bytes.Buffer
+	crds, added     int
 }
 
-// releaseSize encodes the chart as Helm does a release: JSON, gzip, base64. Each CRD is in it
-// twice, once in the manifest and once as a file, whose own base64 compresses badly.
-func (c chart) releaseSize() (int, error) {
-	type file struct {
-		Name string `json:"name"`
-		Data []byte `json:"data"`
+func newRelease(crds int) *release {
+	r := &release{crds: crds}
+	r.files, _ = gzip.NewWriterLevel(&r.compressed, gzip.BestCompression) // the level is valid
+	r.manifest, _ = gzip.NewWriterLevel(&r.compressed, gzip.BestCompression)
+	return r
+}
+
+func (r *release) kib() int {
+	return (base64.StdEncoding.EncodedLen(r.compressed.Len()) + releaseReserve + 1023) >> 10
+}
+
+func (r *release) addFile(path string, data []byte) {
+	fmt.Fprintf(r.files, `{"name":%q,"data":"%s"},`, path, base64.StdEncoding.EncodeToString(data))
+}
+
+// addCRD fails once the release is so large that its full size would tell the user nothing more.
+func (r *release) addCRD(path string, data []byte) error {
+	if len(data) > chartFileLimit {
+		return fmt.Errorf("%w: %s is %d KiB, and Helm loads no file above %d KiB; %s", ErrTooLarge, path, len(data)>>10, chartFileLimit>>10, sizeRemedies)
 	}
-	var release struct {
-		Files    []file `json:"files"`
-		Manifest string `json:"manifest"`
+	r.added++
+	r.addFile(path, data)
+	if err := json.NewEncoder(r.manifest).Encode(fmt.Sprintf("---\n# Source: chart/%s\n%s\n", helmTemplatePath, data)); err != nil {
+		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.files)) {
-		release.Files = append(release.Files, file{name, c.files[name]})
+	if r.compressed.Len() > 4*secretLimit {
+		return r.check()
 	}
-	var manifest strings.Builder
-	for _, path := range c.crds {
-		fmt.Fprintf(&manifest, "---\n# Source: chart/%s\n%s\n", helmTemplatePath, c.files[path])
+	return nil
+}
+
+// check ends the measurement.
+func (r *release) check() error {
+	if err := errors.Join(r.files.Close(), r.manifest.Close()); err != nil || r.kib() <= secretLimit>>10 {
+		return err
 	}
-	release.Manifest = manifest.String()
-	var packed bytes.Buffer
-	zipper, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	if err == nil {
-		err = json.NewEncoder(zipper).Encode(release)
+	counted := fmt.Sprintf("its %d CRDs", r.crds)
+	if r.added < r.crds {
+		counted = fmt.Sprintf("the first %d of %s", r.added, counted)
 	}
-	if err == nil {
-		err = zipper.Close()
-	}
-	return base64.StdEncoding.EncodedLen(packed.Len()), err
+	return fmt.Errorf("%w: with every group on, %s make a release of %d KiB, and Helm's Secret holds %d KiB; %s",
+		ErrTooLarge, counted, r.kib(), secretLimit>>10, sizeRemedies)
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/render/internal/patchschema"
 	"github.com/crdset/go-crdset/crdset/render/internal/yamlwrite"
-	"github.com/crdset/go-crdset/internal/crd/definition"
 	"github.com/crdset/go-crdset/internal/outdir"
 )
 
@@ -23,25 +22,18 @@ import (
 // Each group that has a condition is a Component in components/GROUP, which adds to the base what
 // the group needs. Any of them can be used together. A group that requires an excluded CRD has none.
 func Kustomize(set *catalog.Set, dir string, opts ...Option) error {
-	if set == nil {
-		return errNoSet
+	r, err := newRenderer(set, dir, opts)
+	if err != nil {
+		return err
 	}
 	groups := optionalGroups(set)
-	k := kustomizer{files: outdir.Files{}, yaml: map[string][]byte{}}
-	for _, name := range withGroups(set.Names(), groups) {
-		if err := k.read(set, name, newOptions(opts)); err != nil {
-			return err
-		}
-	}
-	if err := k.addBase(set, groups); err != nil {
+	k := kustomizer{r, outdir.Files{}}
+	if err := k.addBase(groups); err != nil {
 		return err
 	}
 	for _, group := range groups {
-		if group.conflict != nil {
-			continue
-		}
-		if err := k.addComponent(componentPath(group), slices.DeleteFunc(group.closure, set.Has)); err != nil {
-			return err
+		if group.conflict == nil {
+			k.addComponent(componentPath(group), slices.DeleteFunc(group.closure, set.Has))
 		}
 	}
 	return outdir.Write(dir, k.files)
@@ -68,63 +60,57 @@ type selector struct {
 	Name  string `json:"name"`
 }
 
-// kustomizer gathers the files of a base and its Components.
+// kustomizer lists the files of a base and its Components. It holds no CRD: each is rendered as it is written.
 type kustomizer struct {
+	*renderer
 	files outdir.Files
-	yaml  map[string][]byte // by CRD name
-	crds  []*apiextensionsv1.CustomResourceDefinition
-}
-
-func (k *kustomizer) read(set *catalog.Set, name string, o options) error {
-	document, err := readCRD(set, name, o)
-	if err != nil {
-		return err
-	}
-	k.yaml[name], err = document.yaml()
-	if err != nil {
-		return err
-	}
-	if err := checkKustomizable(name, k.yaml[name]); err != nil {
-		return err
-	}
-	manifest, err := set.Manifest(name)
-	if err != nil {
-		return err
-	}
-	crd, err := definition.Manifest(manifest).Typed()
-	k.crds = append(k.crds, crd)
-	return err
 }
 
 func (k *kustomizer) addCRDs(folder string, names []string) (resources []string) {
 	resources = crdPaths("crds/", names)
 	for i, name := range names {
-		k.files[folder+resources[i]] = k.yaml[name]
+		k.files[folder+resources[i]] = func() ([]byte, error) {
+			data, err := k.yaml(name, nil)
+			if err != nil {
+				return nil, err
+			}
+			return data, checkKustomizable(name, data)
+		}
 	}
 	return resources
 }
 
 // addBase describes the Components' kinds too, since there can be only one openapi file.
-func (k *kustomizer) addBase(set *catalog.Set, groups []optionalGroup) (err error) {
+func (k *kustomizer) addBase(groups []optionalGroup) error {
 	const referencesFile, schemaFile = "references.yaml", "openapi.json"
-	k.files[referencesFile], err = generated(nameReferences(set.Catalog(), k.crds))
+	schemas, err := patchschema.New()
 	if err != nil {
 		return err
 	}
-	k.files[schemaFile], err = patchschema.JSON(k.crds)
-	if err != nil {
-		return err
+	references := referenceFields{}
+	for _, name := range withGroups(k.set.Names(), groups) {
+		manifest, err := k.manifest(name)
+		if err != nil {
+			return err
+		}
+		crd, err := manifest.Typed()
+		if err != nil {
+			return err
+		}
+		schemas.Add(crd)
+		references.add(k.set.Catalog(), crd)
 	}
+	k.files[referencesFile], k.files[schemaFile] = generatedFile(references.config(k.set.Catalog())), schemas.JSON
 	base, err := generated(kustomization{
 		APIVersion: "kustomize.config.k8s.io/v1beta1", Kind: "Kustomization",
-		Resources: k.addCRDs("", set.Names()), Configurations: []string{referencesFile}, OpenAPI: map[string]string{"path": schemaFile},
+		Resources: k.addCRDs("", k.set.Names()), Configurations: []string{referencesFile}, OpenAPI: map[string]string{"path": schemaFile},
 	})
 	for _, group := range groups {
 		if group.conflict != nil {
 			base = fmt.Appendf(base, "# There is no %s: %s\n", componentPath(group), yamlwrite.Text(group.conflict.Error()))
 		}
 	}
-	k.files["kustomization.yaml"] = base
+	k.files["kustomization.yaml"] = outdir.Bytes(base)
 	return err
 }
 
@@ -133,7 +119,7 @@ func componentPath(group optionalGroup) string { return "components/" + fileName
 // addComponent works around kustomize's refusal of a resource that it already has. Two groups
 // often need the same CRD, so a Component first takes out of the build any copy of its CRDs,
 // then adds its own. Those are two inner Components, since one alone adds before it patches.
-func (k *kustomizer) addComponent(folder string, names []string) (err error) {
+func (k *kustomizer) addComponent(folder string, names []string) {
 	parts := map[string]kustomization{"": {Resources: []string{}}}
 	if len(names) > 0 {
 		patterns := make([]string, len(names))
@@ -151,10 +137,6 @@ func (k *kustomizer) addComponent(folder string, names []string) (err error) {
 	}
 	for path, part := range parts {
 		part.APIVersion, part.Kind = "kustomize.config.k8s.io/v1alpha1", "Component"
-		k.files[folder+path+"/kustomization.yaml"], err = generated(part)
-		if err != nil {
-			return err
-		}
+		k.files[folder+path+"/kustomization.yaml"] = generatedFile(part)
 	}
-	return nil
 }

@@ -30,17 +30,20 @@ type fieldSpec struct {
 	Path    string `json:"path"`
 }
 
-// nameReferences keeps targets outside crds too: their CRDs may reach the cluster another way.
-func nameReferences(c *catalog.Catalog, crds []*apiextensionsv1.CustomResourceDefinition) transformerConfig {
-	byTarget := map[string][]fieldSpec{}
-	for _, crd := range crds {
-		described, _ := c.CRD(crd.Name)
-		for _, reference := range described.References {
-			if specs := fieldSpecs(crd, reference.NamePath); len(specs) > 0 {
-				byTarget[reference.To] = append(byTarget[reference.To], specs...)
-			}
+// referenceFields holds the fields that refer to each CRD. It keeps targets outside the set too,
+// since their CRDs may reach the cluster another way.
+type referenceFields map[string][]fieldSpec
+
+func (byTarget referenceFields) add(c *catalog.Catalog, crd *apiextensionsv1.CustomResourceDefinition) {
+	described, _ := c.CRD(crd.Name)
+	for _, reference := range described.References {
+		if specs := fieldSpecs(crd, reference.NamePath); len(specs) > 0 {
+			byTarget[reference.To] = append(byTarget[reference.To], specs...)
 		}
 	}
+}
+
+func (byTarget referenceFields) config(c *catalog.Catalog) transformerConfig {
 	config := transformerConfig{NameReference: []nameReference{}}
 	for _, name := range slices.Sorted(maps.Keys(byTarget)) {
 		target, _ := c.CRD(name)

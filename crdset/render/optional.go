@@ -26,7 +26,8 @@ func optionalGroups(set *catalog.Set) []optionalGroup {
 		}
 		optional := optionalGroup{Group: group}
 		alone, err := set.Catalog().Resolve(catalog.Selection{
-			Include: termsFor(group), Exclude: selection.Exclude, NoDefaults: true, NoRecommends: selection.NoRecommends,
+			Include: termsFor(group), Exclude: selection.Exclude, Prefer: selection.Prefer,
+			NoDefaults: true, NoRecommends: selection.NoRecommends, RecommendsDepth: selection.RecommendsDepth,
 		})
 		optional.conflict = err
 		if err == nil {

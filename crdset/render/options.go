@@ -1,26 +1,20 @@
 package render
 
-// An Option changes what is rendered.
-type Option func(*options)
+// An Option changes what [YAML], [Helm] or [Kustomize] renders.
+type Option func(*renderer)
 
-type options struct {
-	argoCD, flux bool
+// WithArgoCD writes each CRD so that Argo CD applies it server-side, in sync wave -1, and sees no
+// difference after a sync. For another wave, set the annotation argocd.argoproj.io/sync-wave in the
+// selection's overrides.
+func WithArgoCD() Option { return func(r *renderer) { r.argoCD = true } }
+
+// WithFlux writes each CRD so that Flux substitutes no variables in its text, and sees no
+// difference after it has applied it.
+func WithFlux() Option { return func(r *renderer) { r.flux = true } }
+
+// WithPrevious gives the output that this one replaces. A selection of the newest versions then
+// also keeps the versions of that output, since a cluster may have objects in them. [Helm] and
+// [Kustomize] find the output in their folder by themselves.
+func WithPrevious(yaml []byte) Option {
+	return func(r *renderer) { r.previous = append(r.previous, yaml) }
 }
-
-func newOptions(opts []Option) options {
-	var o options
-	for _, apply := range opts {
-		apply(&o)
-	}
-	return o
-}
-
-// WithArgoCD writes each CRD so that Argo CD applies it server-side, in sync wave -1, never
-// deletes it, and sees no difference after a sync. A CRD loses any annotation that makes it a
-// hook. For another wave, set the annotation argocd.argoproj.io/sync-wave in the selection's
-// overrides. It changes nothing in [RBAC].
-func WithArgoCD() Option { return func(o *options) { o.argoCD = true } }
-
-// WithFlux writes each CRD so that Flux neither prunes it nor substitutes variables in its text,
-// and sees no difference after it has applied it. It changes nothing in [RBAC].
-func WithFlux() Option { return func(o *options) { o.flux = true } }

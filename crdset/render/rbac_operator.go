@@ -47,12 +47,11 @@ func OperatorRBAC(cat *catalog.Catalog, role Role) ([]byte, error) {
 func operatorRules(cat *catalog.Catalog, role Role) []rbacv1.PolicyRule {
 	names := cat.Names()
 	rules := []rbacv1.PolicyRule{rule(apiextensionsv1.GroupName, crdResource, "get", "list", "watch")}
-	objectVerbs := []string{"list"}
+	objectVerbs := []string{"get", "list", "watch"}
 	if !role.VerifyOnly {
 		verbs := []string{"create", "patch"}
 		if role.Prune {
-			// The watch shows when creates that were under way at a removal have ended.
-			verbs, objectVerbs = append(verbs, "delete"), append(objectVerbs, "watch")
+			verbs = append(verbs, "delete")
 		}
 		rules = append(rules, namedCRDRules(names, crdResource, verbs...)...)
 		rules = append(rules, namedCRDRules(names, crdResource+"/status", "patch")...)
@@ -65,12 +64,23 @@ func operatorRules(cat *catalog.Catalog, role Role) []rbacv1.PolicyRule {
 		}
 		rules = append(rules, rule("crdset.io", "crdselections", "list", "watch"), rule("crdset.io", "crdselections/status", "update"))
 	}
+	if role.Prune {
+		// A prune keeps the kinds that a role watches, or that a policy takes parameters from.
+		rules = append(rules,
+			listRule(rbacv1.GroupName, "clusterrolebindings", "clusterroles", "rolebindings", "roles"),
+			listRule("admissionregistration.k8s.io", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
+				"validatingadmissionpolicies", "validatingadmissionpolicybindings"))
+	}
 	// An APIService can hide a CRD, and only its own object says so.
 	return append(rules, rule("apiregistration.k8s.io", "apiservices", "get"), rule("events.k8s.io", "events", "create"))
 }
 
 func rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{Verbs: verbs, APIGroups: []string{group}, Resources: []string{resource}}
+}
+
+func listRule(group string, resources ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{Verbs: []string{"list"}, APIGroups: []string{group}, Resources: resources}
 }
 
 // namedCRDRules returns no rule for no names, since a rule without names means every CRD.

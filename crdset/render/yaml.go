@@ -8,17 +8,13 @@ import (
 // YAML returns the set's CRDs as one stream, each after those that it depends on. Apply it with
 // `kubectl apply --server-side`: large CRDs do not fit the annotation of a client-side apply.
 func YAML(set *catalog.Set, opts ...Option) ([]byte, error) {
-	if set == nil {
-		return nil, errNoSet
+	r, err := newRenderer(set, "", opts)
+	if err != nil {
+		return nil, err
 	}
-	o := newOptions(opts)
 	stream := []byte(outdir.Header)
 	for _, name := range set.Graph().Order() {
-		crd, err := readCRD(set, name, o)
-		if err != nil {
-			return nil, err
-		}
-		data, err := crd.yaml()
+		data, err := r.yaml(name, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -19,7 +19,14 @@ import (
 var ErrForeign = errors.New("the folder holds someone else's work")
 
 // Files maps slash-separated paths to contents.
-type Files map[string][]byte
+type Files map[string]Content
+
+// Content makes a file's bytes, and the same ones each time. Write calls it once to plan and
+// again to write, so that only one file is in memory at a time.
+type Content func() ([]byte, error)
+
+// Bytes returns a Content that is made already.
+func Bytes(data []byte) Content { return func() ([]byte, error) { return data, nil } }
 
 // Write makes dir hold these files, and removes those of an earlier Write that are not among
 // them. It checks everything first: after [ErrForeign], nothing has changed.
@@ -27,17 +34,23 @@ func Write(dir string, files Files) error {
 	if dir == "" {
 		return errors.New("no folder to write to; name one")
 	}
-	for name := range files {
+	wanted := record{}
+	for _, name := range slices.Sorted(maps.Keys(files)) {
 		if !isInside(name) {
 			return fmt.Errorf("%q is not a path inside %s", name, dir)
 		}
+		data, err := files[name]()
+		if err != nil {
+			return err
+		}
+		wanted.add(name, digest(data))
 	}
 	f, err := open(dir)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	c, err := f.plan(files)
+	c, err := f.plan(wanted)
 	if err != nil {
 		return err
 	}
@@ -45,6 +58,24 @@ func Write(dir string, files Files) error {
 		return fmt.Errorf("writing to %s: %w; correct that and run again, which finishes the job", dir, err)
 	}
 	return nil
+}
+
+// Written calls visit with each file that an earlier Write left in dir. It passes over what cannot
+// be read, which the next Write reports.
+func Written(dir string, visit func(name string, data []byte)) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	f := folder{root}
+	stored, _, _ := f.read(RecordName)
+	listed, _ := parseRecord(stored)
+	for name := range listed {
+		if data, exists, err := f.read(name); exists && err == nil {
+			visit(name, data)
+		}
+	}
 }
 
 type folder struct{ *os.Root }
@@ -64,7 +95,7 @@ type change struct {
 	recordIsStored bool
 }
 
-func (f folder) plan(files Files) (change, error) {
+func (f folder) plan(after record) (change, error) {
 	stored, _, err := f.read(RecordName)
 	if err != nil {
 		return change{}, f.refuse(err)
@@ -73,25 +104,25 @@ func (f folder) plan(files Files) (change, error) {
 	if err != nil {
 		return change{}, f.refuse(f.obstacle(RecordName, fmt.Sprintf("is damaged (%v); restore it, or write to an empty folder", err)))
 	}
-	c := change{during: maps.Clone(before), after: record{}}
-	for name, data := range files {
-		sum := digest(data)
-		c.during.add(name, sum)
-		c.after.add(name, sum)
+	c := change{during: maps.Clone(before), after: after}
+	for name, sums := range after {
+		c.during.add(name, sums[0])
 	}
 	c.recordIsStored = bytes.Equal(stored, c.after.bytes())
 	var faults []error
 	for _, name := range slices.Sorted(maps.Keys(c.during)) {
-		want, wanted := files[name]
+		wanted := after[name] != nil
 		have, exists, err := f.read(name)
+		sum := digest(have)
+		isWanted := slices.Contains(after[name], sum)
 		switch {
 		case !wanted && errors.As(err, new(obstacle)): // the generated file is gone, and what took its place stays
 		case err != nil:
 			faults = append(faults, err)
-		case exists && wanted && bytes.Equal(have, want):
-		case exists && before[name] == nil && digest(have) != digest(want):
+		case exists && isWanted && !bytes.Contains(have, []byte("\r\n")):
+		case exists && before[name] == nil && !isWanted:
 			faults = append(faults, f.obstacle(name, "was not written by crdset; move it away, or write to another folder"))
-		case exists && !slices.Contains(c.during[name], digest(have)):
+		case exists && !slices.Contains(c.during[name], sum):
 			faults = append(faults, f.obstacle(name, "was edited after crdset wrote it; move the edit to a file of your own, and delete this one"))
 		case wanted:
 			c.write = append(c.write, name)
@@ -165,7 +196,11 @@ func (f folder) apply(c change, files Files) error {
 				continue
 			}
 		}
-		if err := f.replace(name, files[name]); err != nil {
+		data, err := files[name]()
+		if err != nil {
+			return err
+		}
+		if err := f.replace(name, data); err != nil {
 			return err
 		}
 	}

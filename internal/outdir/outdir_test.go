@@ -42,11 +42,11 @@ func tree(t *testing.T) map[string]string {
 }
 
 func first() Files {
-	return Files{"same": []byte("1\n"), "changed": []byte("1\n"), "old/deep/stale": []byte("1\n")}
+	return Files{"same": Bytes([]byte("1\n")), "changed": Bytes([]byte("1\n")), "old/deep/stale": Bytes([]byte("1\n"))}
 }
 
 func second() Files {
-	return Files{"same": []byte("1\n"), "changed": []byte("2\n"), "new/file": []byte("2\n")}
+	return Files{"same": Bytes([]byte("1\n")), "changed": Bytes([]byte("2\n")), "new/file": Bytes([]byte("2\n"))}
 }
 
 func TestSecondWrite(t *testing.T) {
@@ -70,7 +70,7 @@ func TestSecondWrite(t *testing.T) {
 				return err
 			}
 			defer f.Close()
-			c, err := f.plan(Files{"changed": []byte("3\n"), "half": []byte("3\n")})
+			c, err := f.plan(record{"changed": {digest([]byte("3\n"))}, "half": {digest([]byte("3\n"))}})
 			return errors.Join(err, f.replace(RecordName, c.during.bytes()), put("out/half", "3\n"))
 		}},
 	} {

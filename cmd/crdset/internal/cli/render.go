@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -31,8 +32,8 @@ func newRender() *cobra.Command {
 		newRenderFolder("kustomize", "Write a base with the CRDs, their references and their merge keys", render.Kustomize),
 	}
 	for _, format := range withCRDs {
-		format.Flags().Bool("argocd", false, "annotate the CRDs for Argo CD: server-side apply, an early wave, no pruning")
-		format.Flags().Bool("flux", false, "annotate the CRDs for Flux: no pruning, no variable substitution")
+		format.Flags().Bool("argocd", false, "annotate the CRDs for Argo CD: server-side apply, an early wave, no drift")
+		format.Flags().Bool("flux", false, "annotate the CRDs for Flux: no variable substitution, no drift")
 	}
 	cmd.AddCommand(withCRDs...)
 	cmd.AddCommand(newRenderRBAC())
@@ -87,7 +88,14 @@ func newRenderYAML() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		data, err := render.YAML(set, renderOptions(cmd)...)
+		opts := renderOptions(cmd)
+		// Any other file is refused when it is to be replaced.
+		if info, err := os.Stat(out.path); err == nil && out.path != "-" && info.Mode().IsRegular() {
+			if previous, _ := os.ReadFile(out.path); outdir.HasHeader(previous) {
+				opts = append(opts, render.WithPrevious(previous))
+			}
+		}
+		data, err := render.YAML(set, opts...)
 		if err != nil {
 			return err
 		}

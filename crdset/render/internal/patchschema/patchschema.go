@@ -11,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-type document struct {
+// Document is a Swagger 2 file.
+type Document struct {
 	Swagger string `json:"swagger"`
 	Info    struct {
 		Title   string `json:"title"`
@@ -66,27 +67,31 @@ func object(properties map[string]*node, values *node) *node {
 	return &node{Type: "object", Properties: properties, Values: values}
 }
 
-// JSON returns a Swagger 2 file for these CRDs. Kustomize reads it in place of its own schema,
-// so it covers Kubernetes' built-in kinds as well. Their scopes are compiled into kustomize.
-func JSON(crds []*apiextensionsv1.CustomResourceDefinition) ([]byte, error) {
+// New returns a document with Kubernetes' built-in kinds, since kustomize reads it in place of its
+// own schema. Their scopes are compiled into kustomize.
+func New() (*Document, error) {
 	definitions, err := builtIn()
-	if err != nil {
-		return nil, err
-	}
-	doc := document{Swagger: "2.0", Paths: map[string]pathItem{}, Definitions: definitions}
-	doc.Info.Title, doc.Info.Version = "Merge keys and scopes for kustomize, written by crdset", "v1"
-	for _, crd := range crds {
-		for _, version := range crd.Spec.Versions {
-			if version.Served {
-				doc.add(&crd.Spec, version)
-			}
+	d := &Document{Swagger: "2.0", Paths: map[string]pathItem{}, Definitions: definitions}
+	d.Info.Title, d.Info.Version = "Merge keys and scopes for kustomize, written by crdset", "v1"
+	return d, err
+}
+
+// Add describes a CRD's served versions. It keeps none of the schemas.
+func (d *Document) Add(crd *apiextensionsv1.CustomResourceDefinition) {
+	for _, version := range crd.Spec.Versions {
+		if version.Served {
+			d.addVersion(&crd.Spec, version)
 		}
 	}
-	data, err := json.MarshalIndent(doc, "", "  ")
+}
+
+// JSON returns the file.
+func (d *Document) JSON() ([]byte, error) {
+	data, err := json.MarshalIndent(d, "", "  ")
 	return append(data, '\n'), err
 }
 
-func (d *document) add(crd *apiextensionsv1.CustomResourceDefinitionSpec, version apiextensionsv1.CustomResourceDefinitionVersion) {
+func (d *Document) addVersion(crd *apiextensionsv1.CustomResourceDefinitionSpec, version apiextensionsv1.CustomResourceDefinitionVersion) {
 	var item pathItem
 	item.Get.Kind = metav1.GroupVersionKind{Group: crd.Group, Version: version.Name, Kind: crd.Names.Kind}
 	scope := "/"

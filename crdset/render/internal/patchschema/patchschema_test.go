@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// What kustomize makes of the file is tested with the program itself, in crdset/render.
+// What kustomize makes of the file is tested with the program itself, in crdset/render/integration.
 func TestWhichListsMerge(t *testing.T) {
 	const keyed = `{x-kubernetes-list-map-keys: [name], items: {required: [name]}}`
 	byName := &node{Type: "array", Strategy: "merge", Key: "name", Items: &node{}}

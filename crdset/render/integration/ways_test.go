@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"encoding/json"
@@ -38,7 +38,7 @@ func compareWays(t *testing.T, set *catalog.Set, suffix string) map[string]apiex
 			specs[name] = live.Spec
 			marks, err := json.Marshal([]map[string]string{live.Labels, live.Annotations})
 			check(t, err)
-			same(t, name+" has crdset's marks", wantMarks, strings.Contains(string(marks), "crdset.io/"))
+			same(t, name+" has crdset's marks", wantMarks, strings.Contains(string(marks), "crdset.io/owner"))
 		}
 		s.Run("kubectl delete crd " + strings.Join(set.Names(), " "))
 		return specs

@@ -1,6 +1,7 @@
-package render_test
+package integration_test
 
 import (
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
@@ -67,9 +68,10 @@ func TestOverridesAndArgoCDReachEveryFormat(t *testing.T) {
 		selection.Overrides = catalog.Overrides{
 			WebhookService: catalog.Service{Namespace: "ops"}, Labels: map[string]string{"on": "0755"}, Annotations: annotations,
 		}
-		renderAll(t, s, setOf(t, selection, []*crd{widget}), render.WithArgoCD())
+		renderAll(t, s, setOf(t, selection, []*crd{widget}, catalog.WithVersion("1.10.0")), render.WithArgoCD())
 		want := map[string]string{options: "ServerSideApply=true,Prune=false,Delete=false,Validate=false", wave: wantWave}
 		want["argocd.argoproj.io/compare-options"] = "IgnoreExtraneous"
+		want["kustomize.toolkit.fluxcd.io/prune"], want["crdset.io/version"] = "disabled", "1.10.0"
 		maps.Copy(want, annotations)
 		for _, script := range []string{"cat crds.yaml", "helm template x ./chart", "kustomize build base"} {
 			got := decode[crd](t, s.Run(script))[0]
@@ -114,4 +116,35 @@ func TestNilSetIsAnError(t *testing.T) {
 			t.Errorf("got %v, want an error with the remedy", err)
 		}
 	}
+}
+
+func TestARenderKeepsTheVersionsOfTheOutputThatItReplaces(t *testing.T) {
+	s := testshell.New(t, nil)
+	release := func(versions ...string) {
+		widget := testcrd.New("example.com", "Widget", versions...)
+		widget.APIVersion, widget.Kind = "apiextensions.k8s.io/v1", "CustomResourceDefinition"
+		for i := range widget.Spec.Versions {
+			widget.Spec.Versions[i].Storage = i == len(versions)-1
+		}
+		data, err := json.Marshal(widget)
+		check(t, err)
+		s.Write("widget.json", string(data))
+		s.Run(`for output in "yaml --out crds.yaml" "helm --out chart" "kustomize --out base"; do
+			crdset render $output -c widget.json Widget --versions newest
+		done`)
+	}
+	expect := func(want ...string) {
+		t.Helper()
+		for _, script := range everyFormat() {
+			var got []string
+			for _, v := range decode[crd](t, s.Run(script))[0].Spec.Versions {
+				got = append(got, v.Name)
+			}
+			same(t, script, want, got)
+		}
+	}
+	release("v1", "v2")
+	expect("v2")
+	release("v1", "v2", "v3", "v4")
+	expect("v2", "v4")
 }

@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"io/fs"
@@ -19,7 +19,7 @@ import (
 	"github.com/crdset/go-crdset/internal/testing/testshell"
 )
 
-const sampleCatalog = "../../examples/quickstart/catalog"
+const sampleCatalog = "../../../examples/quickstart/catalog"
 
 type crd = apiextensionsv1.CustomResourceDefinition
 

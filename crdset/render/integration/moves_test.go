@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"os"
@@ -13,7 +13,7 @@ import (
 // documented returns the first script under a heading of the manual.
 func documented(t *testing.T, heading string) string {
 	t.Helper()
-	page, err := os.ReadFile("../../docs/gitops.md")
+	page, err := os.ReadFile("../../../docs/gitops.md")
 	check(t, err)
 	_, section, _ := strings.Cut(string(page), "# "+heading+"\n")
 	_, block, _ := strings.Cut(section, "```sh\n")

@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"errors"
@@ -69,7 +69,7 @@ func TestRoleInstallsTheClosureAndNothingElse(t *testing.T) {
 	user.Fails("kubectl delete crd servers."+group, "forbidden")
 }
 
-func TestRoleNeedsEveryVerb(t *testing.T) {
+func TestAnInstallNamesTheVerbThatItLacks(t *testing.T) {
 	admin := testcluster.SharedKube(t)
 	for _, verb := range []string{"get", "create", "patch", "list"} {
 		t.Run(verb, func(t *testing.T) {

@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"encoding/json"
@@ -23,12 +23,12 @@ func TestNothingIsLeftByWhichAGitOpsToolWouldDeleteOrAlterACRD(t *testing.T) {
 	const description = "Defaults to ${HOME}."
 	for _, tc := range []struct {
 		name                        string
-		option                      render.Option
+		options                     []render.Option
 		labels, annotations         map[string]string
 		wantLabels, wantAnnotations map[string]string
 	}{
 		{
-			name: "Argo CD", option: render.WithArgoCD(),
+			name: "Argo CD", options: []render.Option{render.WithArgoCD()},
 			annotations: map[string]string{
 				"helm.sh/hook": "pre-install", "helm.sh/hook-delete-policy": "before-hook-creation",
 				argo + "hook": "PreSync", argo + "hook-delete-policy": "HookSucceeded",
@@ -36,15 +36,23 @@ func TestNothingIsLeftByWhichAGitOpsToolWouldDeleteOrAlterACRD(t *testing.T) {
 			},
 			wantAnnotations: map[string]string{
 				argo + "sync-options": "ServerSideApply=true,Prune=false,Delete=false", argo + "sync-wave": "-1",
-				argo + "compare-options": "IgnoreExtraneous,ServerSideDiff=true", "note": "kept",
+				argo + "compare-options": "IgnoreExtraneous,ServerSideDiff=true", flux + "prune": "disabled", "note": "kept",
 			},
 		},
 		{
-			name: "Flux", option: render.WithFlux(),
+			name: "Flux", options: []render.Option{render.WithFlux()},
 			labels:          map[string]string{flux + "force": "enabled", "team": "data"},
 			annotations:     map[string]string{"helm.sh/hook": "pre-install", flux + "force": "enabled", flux + "prune": "enabled", "note": "kept"},
 			wantLabels:      map[string]string{"team": "data"},
-			wantAnnotations: map[string]string{flux + "prune": "disabled", flux + "substitute": "disabled", "note": "kept"},
+			wantAnnotations: map[string]string{flux + "prune": "disabled", flux + "substitute": "disabled", argo + "sync-options": "Prune=false,Delete=false", "note": "kept"},
+		},
+		{
+			name:   "no option",
+			labels: map[string]string{flux + "prune": "enabled"},
+			annotations: map[string]string{
+				"helm.sh/hook": "pre-install", argo + "hook": "PreSync", argo + "sync-options": "Replace=true,Force=true,Prune=true", flux + "force": "enabled",
+			},
+			wantAnnotations: map[string]string{flux + "prune": "disabled", argo + "sync-options": "Prune=false,Delete=false,Replace=true"},
 		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -52,7 +60,7 @@ func TestNothingIsLeftByWhichAGitOpsToolWouldDeleteOrAlterACRD(t *testing.T) {
 			widget.Labels, widget.Annotations = tc.labels, tc.annotations
 			widget.Spec.Versions[0].Schema.OpenAPIV3Schema.Description = description
 			s := testshell.New(t, nil)
-			renderAll(t, s, setOf(t, everything(), []*crd{widget}), tc.option)
+			renderAll(t, s, setOf(t, everything(), []*crd{widget}), tc.options...)
 			for _, script := range everyFormat() {
 				got := decode[crd](t, s.Run(script))[0]
 				delete(got.Annotations, "helm.sh/resource-policy")
@@ -159,8 +167,9 @@ func TestAnAnnotationThatStartsWithATabArrivesAsWritten(t *testing.T) {
 	s.Write("kustomization.yaml", "resources: [base]\nnamePrefix: a-\nnamespace: app\nlabels: [{pairs: {team: data}}]\n")
 	for _, script := range append(everyFormat(), "kustomize build .") {
 		got := decode[crd](t, s.Run(script))[0]
-		delete(got.Annotations, "helm.sh/resource-policy")
-		same(t, script, widget.Annotations, got.Annotations)
+		for key, want := range widget.Annotations {
+			same(t, script, want, got.Annotations[key])
+		}
 		same(t, script, widget.Finalizers, got.Finalizers)
 	}
 }

@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"encoding/base64"
@@ -143,5 +143,18 @@ func TestHelmSizeLimitIsHelms(t *testing.T) {
 	check(t, err)
 	if stored < 995<<10 {
 		t.Errorf("the largest chart makes a release of %d KiB, so charts that fit are refused", stored>>10)
+	}
+}
+
+func TestAChartFarAboveTheLimitIsRefusedBeforeAllOfItIsRendered(t *testing.T) {
+	var crds []*crd
+	random, noise := rand.NewChaCha8([32]byte{}), make([]byte, 500_000)
+	for i := range 6 {
+		_, _ = random.Read(noise) // it never fails
+		crds = append(crds, testcrd.New("example.com", fmt.Sprint("Big", i)))
+		crds[i].Spec.Versions[0].Schema.OpenAPIV3Schema.Description = base64.StdEncoding.EncodeToString(noise)
+	}
+	if err := render.Helm(setOf(t, everything(), crds), t.TempDir()); !errors.Is(err, render.ErrTooLarge) || !strings.Contains(err.Error(), "the first 4 of its 6 CRDs") {
+		t.Errorf("got %v, want ErrTooLarge after four CRDs", err)
 	}
 }

@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"regexp"
@@ -71,4 +71,16 @@ func TestARepeatedKeyInValuesMeansWhatItDoesToHelm(t *testing.T) {
 	got, _, err := helmvalues.ReadFile("values.yaml", []byte(values))
 	check(t, err)
 	same(t, "values", decode[helmvalues.Values](t, s.Run("helm template chart -f values.yaml"))[0], got)
+}
+
+func TestAChartsOutputLoadsThoughItsSubchartsShareACRD(t *testing.T) {
+	const widget = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: widgets.example.com, labels: {chart: "{{ .Chart.Name }}"}},
+  spec: {group: example.com, scope: Cluster, names: {kind: Widget, plural: widgets}, versions: [{name: v1, served: true, storage: true}]}}`
+	s := testshell.New(t, nil)
+	for dir, name := range map[string]string{"chart": "shop", "chart/charts/till": "till"} {
+		s.Write(dir+"/Chart.yaml", "{apiVersion: v2, name: "+name+", version: 1.0.0}")
+		s.Write(dir+"/templates/crd.yaml", widget)
+		s.Write(dir+"/templates/other.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: "+name+"}}")
+	}
+	same(t, "CRDs", "widgets.example.com\n", s.Run("helm template --include-crds chart | crdset resolve -c - '*' -o name"))
 }

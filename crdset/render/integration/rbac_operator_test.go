@@ -1,4 +1,4 @@
-package render_test
+package integration_test
 
 import (
 	"strings"
@@ -24,8 +24,8 @@ func TestOperatorRoleGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 	}{
 		"verify": {render.Role{VerifyOnly: true, Selections: true}, []string{
 			crds + ",verbs=get;list;watch",
-			"groups=a.io,resources=others;servers,verbs=list",
-			"groups=net.a.io,resources=networks,verbs=list",
+			"groups=a.io,resources=others;servers,verbs=get;list;watch",
+			"groups=net.a.io,resources=networks,verbs=get;list;watch",
 			"groups=crdset.io,resources=crdselections,verbs=list;watch",
 			"groups=crdset.io,resources=crdselections/status,verbs=update",
 			service, events,
@@ -34,19 +34,22 @@ func TestOperatorRoleGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 			crds + ",verbs=get;list;watch",
 			crds + named + ",verbs=create;patch",
 			crds + "/status" + named + ",verbs=patch",
-			"groups=a.io,resources=others;servers,verbs=list;patch",
-			"groups=net.a.io,resources=networks,verbs=list;patch",
+			"groups=a.io,resources=others;servers,verbs=get;list;watch;patch",
+			"groups=net.a.io,resources=networks,verbs=get;list;watch;patch",
 			service, events,
 		}},
 		"everything": {render.Role{Selections: true, Prune: true}, []string{
 			crds + ",verbs=get;list;watch",
 			crds + named + ",verbs=create;patch;delete",
 			crds + "/status" + named + ",verbs=patch",
-			"groups=a.io,resources=others;servers,verbs=list;watch;patch",
-			"groups=net.a.io,resources=networks,verbs=list;watch;patch",
+			"groups=a.io,resources=others;servers,verbs=get;list;watch;patch",
+			"groups=net.a.io,resources=networks,verbs=get;list;watch;patch",
 			crds + ",resourceNames=crdselections.crdset.io,verbs=create;patch",
 			"groups=crdset.io,resources=crdselections,verbs=list;watch",
 			"groups=crdset.io,resources=crdselections/status,verbs=update",
+			"groups=rbac.authorization.k8s.io,resources=clusterrolebindings;clusterroles;rolebindings;roles,verbs=list",
+			"groups=admissionregistration.k8s.io,resources=mutatingadmissionpolicies;mutatingadmissionpolicybindings;" +
+				"validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=list",
 			service, events,
 		}},
 	} {
