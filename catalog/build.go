@@ -48,6 +48,7 @@ func build(origin string, cfg config, files []parsedFile, o options) (*Catalog, 
 	for _, r := range cfg.Retired {
 		b.declareRetired(r)
 	}
+	b.out.Lossy = b.all(placed(b.file, cfg.AcceptLossyVersions))
 	if err := b.err(); err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func (b *builder) failf(where located, format string, args ...any) {
 
 // remember keeps a finding for Lint. It names no line, so that a comment does not change a pack.
 func (b *builder) remember(f Finding) {
-	b.out.Findings = append(b.out.Findings, pack.Finding{Severity: string(f.Severity), Rule: string(f.Code), Where: f.Where, Message: f.Message})
+	b.out.LintRows = append(b.out.LintRows, pack.LintRow{Severity: string(f.Severity), Rule: string(f.Code), Where: f.Where, Message: f.Message})
 }
 
 func (b *builder) identify(name, semver located) {

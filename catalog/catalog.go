@@ -42,6 +42,8 @@ type Catalog struct {
 	needs   map[string][]schema.GroupVersionKind
 	retired map[string][]string
 	notes   []Finding
+	// isPacked is set if the catalog was opened from a pack, whose author can no longer change it.
+	isPacked bool
 }
 
 // CRD describes a CRD of a catalog, without its schemas.
@@ -58,7 +60,7 @@ type CRD struct {
 	// References are the fields from which recommendations were inferred, those to itself too.
 	References []Reference
 	// Retired are the sorted paths of fields that the catalog's author removed on purpose, with []
-	// after a list and .* for a map's values. Each stands for all that is under it too.
+	// after a list and .* for a map's values.
 	Retired []string
 	// ChangedIn is a release since which the CRD has not changed, up to the catalog's version.
 	// It is empty if that is unknown. See [WithPrevious].

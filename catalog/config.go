@@ -37,6 +37,8 @@ type config struct {
 	Groups       []groupConfig      `json:"groups"`
 	Dependencies []dependencyConfig `json:"dependencies"`
 	Retired      []retiredConfig    `json:"retired"`
+	// AcceptLossyVersions are terms for the CRDs whose served versions may differ with no webhook.
+	AcceptLossyVersions []located `json:"acceptLossyVersions"`
 
 	file string
 }

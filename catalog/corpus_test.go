@@ -20,7 +20,7 @@ import (
 
 func loadSet(t testing.TB, name string) *catalog.Catalog {
 	t.Helper()
-	cat, err := catalog.LoadPath(corpus.Path(t, name+".zip"))
+	cat, err := catalog.LoadPath(corpus.Path(t, name+".zip"), catalog.WithCatalogFile(corpus.AcceptLossy(t)))
 	check(t, err)
 	return cat
 }

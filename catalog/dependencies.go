@@ -94,15 +94,14 @@ func (b *builder) matchIn(d dependencyConfig, list []located) []string {
 	if !d.generated {
 		return b.all(placed(d.file, list))
 	}
-	m := matcher{index: b.index}
 	var names []string
 	for _, t := range placed(d.file, list) {
-		found := m.one(t).CRDs
-		if len(found) == 0 {
+		found, _ := b.index.Match(t.text, nil)
+		if len(found.CRDs) == 0 {
 			b.warnings = append(b.warnings, newFinding(Warning, RuleDeadEdge, t.where,
 				fmt.Sprintf("%q is not a CRD of the catalog; generate this file again", t.text)))
 		}
-		names = append(names, found...)
+		names = append(names, found.CRDs...)
 	}
 	return sortedSet(names)
 }

@@ -33,7 +33,7 @@ type Severity string
 
 // The severities, gravest first.
 const (
-	// Error is a fault of the catalog, which keeps a CRD from being installed on any cluster.
+	// Error is a fault of the catalog, which keeps a CRD from being installed, or loses data, on any cluster.
 	Error Severity = "error"
 	// Blocking is a reason why a run refuses a CRD on this cluster.
 	Blocking Severity = "blocking"
@@ -75,6 +75,8 @@ const (
 	RuleNameCollision Code = "name-collision"
 	// RuleNoEdges reports a selection of part of a catalog whose edges are unknown, so that its closure may be incomplete.
 	RuleNoEdges Code = "no-edges"
+	// RuleRetired reports a retired field that stands for much more than what was removed.
+	RuleRetired Code = "retired"
 	// RuleSize reports a CRD near or above etcd's limit.
 	RuleSize Code = "size"
 	// RuleSkipped reports a file, an object, a kind or a part of a CRD that was left out.

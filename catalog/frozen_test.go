@@ -114,3 +114,21 @@ func TestFilesWithHistoryKeepTheirMeaning(t *testing.T) {
 		})
 	}
 }
+
+// As above: if this test fails, change the code.
+func TestFilesThatSelectVersionsKeepTheirMeaning(t *testing.T) {
+	const queue, server = "queues.messaging.example.com", "servers.sql.example.com"
+	for _, path := range []string{"crds.zip", "catalog"} {
+		cat, err := catalog.LoadPath("testdata/frozen-versions/" + path)
+		check(t, err)
+		set := resolve(t, cat, selection(t, string(readFile(t, "testdata/frozen-versions/selection.yaml"))))
+		equal(t, "tolerant", true, cat.Tolerant())
+		equal(t, "lint", catalog.Info, cat.Lint()[0].Severity)
+		equal(t, "cleared", []string{"webhook", "injectCAFrom", "labels", "annotations"}, set.Selection().Overrides.Clear)
+		equal(t, "versions", [][]string{{"v1beta1", "v1"}, {"v2"}}, [][]string{set.Versions(queue), set.Versions(server)})
+		equal(t, "digests", []string{
+			"sha256:198b1700ff66508a52493bccb46c1ab4ca8a7e75209bd1156ae3ccf00e90823a",
+			"sha256:44eea026ae4979edceb7465668e3d1c8cc08d207bce16896d518319b250c4f17",
+		}, []string{manifestOf(t, set, queue).Digest(), manifestOf(t, set, server).Digest()})
+	}
+}

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -22,12 +23,12 @@ import (
 // schemas; a server-side dry run does.
 func (c *Catalog) Lint() []Finding {
 	findings := c.Notes()
-	for _, f := range c.index.Findings {
+	for _, f := range c.index.LintRows {
 		findings = append(findings, newFinding(Severity(f.Severity), Code(f.Rule), f.Where, f.Message))
 	}
 	var resources []collision.Resource
 	for _, crd := range c.index.CRDs {
-		findings = append(findings, lintCRD(crd)...)
+		findings = append(findings, c.lintCRD(crd)...)
 		resources = append(resources, collision.Resource{Group: crd.Group, Names: crd.Names})
 	}
 	for _, g := range c.index.Groups {
@@ -48,8 +49,8 @@ func (c *Catalog) Lint() []Finding {
 	return findings
 }
 
-func lintCRD(crd *definition.Definition) (findings []Finding) {
-	result, err := lintchecks.Check(crd)
+func (c *Catalog) lintCRD(crd *definition.Definition) (findings []Finding) {
+	result, err := lintchecks.Check(crd, c.retired[crd.Name])
 	if err != nil {
 		return []Finding{newFinding(Error, RuleInvalid, crd.Name, err.Error())}
 	}
@@ -61,7 +62,11 @@ func lintCRD(crd *definition.Definition) (findings []Finding) {
 			"unknown field %s; it is sent as it is, and a server that does not know it refuses or drops it", some(result.UnknownFields))))
 	}
 	if len(result.LostFields) > 0 {
-		findings = append(findings, newFinding(Warning, RuleLossyVersions, crd.Name, describeLostFields(result.LostFields)))
+		findings = append(findings, c.lossyFinding(crd.Name, result.LostFields))
+	}
+	for _, path := range result.BroadRetired {
+		findings = append(findings, newFinding(Error, RuleRetired, crd.Name, fmt.Sprintf(
+			"`retired` names %s, which every version still has, so it would excuse the loss of all that is under it; name only the fields that you removed", path)))
 	}
 	const remedy = "pack the catalog without descriptions"
 	switch size, limit := result.StoredSize>>10, lintchecks.StorageLimit>>10; {
@@ -73,8 +78,8 @@ func lintCRD(crd *definition.Definition) (findings []Finding) {
 	return findings
 }
 
-// describeLostFields explains the first field and names the next few, since a CRD can lose hundreds.
-func describeLostFields(lost []schemadiff.Change) string {
+// lossyFinding explains the first field and names the next few, since a CRD can lose hundreds.
+func (c *Catalog) lossyFinding(name string, lost []schemadiff.Change) Finding {
 	first := lost[0]
 	var others []string
 	for _, change := range lost {
@@ -87,7 +92,36 @@ func describeLostFields(lost []schemadiff.Change) string {
 	if len(others) > 0 {
 		message += " (also " + some(slices.Compact(others)) + ")"
 	}
-	return message + "; add a conversion webhook, give the versions the same fields, or serve only the storage version"
+	if hasSorted(c.index.Lossy, name) {
+		return newFinding(Info, RuleLossyVersions, name, message+"; the catalog accepts that")
+	}
+	return newFinding(Error, RuleLossyVersions, name, message+"; add a conversion webhook, give the versions the same fields, "+
+		"serve only the storage version, or list the CRD under `acceptLossyVersions` in catalog.yaml")
+}
+
+// checkVersions returns Lint's errors of the rule RuleLossyVersions, and reads only the CRDs that can have one.
+func (c *Catalog) checkVersions() error {
+	var errs []error
+	for _, d := range c.index.CRDs {
+		if len(d.Versions) == 1 || hasSorted(c.index.Lossy, d.Name) {
+			continue
+		}
+		m, err := d.Apply(definition.Overrides{})
+		if err != nil {
+			return err
+		}
+		if m.LeavesCAToOthers() { // it has a webhook, since a catalog's CRD never has a CA
+			continue
+		}
+		crd, err := m.Typed()
+		if err != nil {
+			return err
+		}
+		if lost := schemadiff.Check(crd); len(lost) > 0 {
+			errs = append(errs, fmt.Errorf("%w: %s", RuleLossyVersions, c.lossyFinding(d.Name, lost)))
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func (c *Catalog) lintGroup(g pack.Group) (messages []string) {

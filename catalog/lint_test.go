@@ -1,17 +1,21 @@
 package catalog_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/crdset/go-crdset/catalog"
 )
 
-// What Lint calls invalid is put to a real server in internal/lintchecks.
+const twoVersions = "        properties: {colour: {type: string}, size: {type: string}}\n" +
+	"  - {name: v0, served: true, schema: {openAPIV3Schema: {type: object}}}\n"
+
+// What Lint calls invalid is put to a real server in the folder integration.
 func TestLintFindsTheSameInFilesAndInTheirPack(t *testing.T) {
 	sound := crd("net.io", "Network") + crd("core.io", "Project")
 	sized := func(kib int) string { return edit(widget, "Größe 📦", strings.Repeat("x", kib<<10)) }
-	const twoVersions = "        properties: {colour: {type: string}, size: {type: string}}\n" +
-		"  - {name: v0, served: true, schema: {openAPIV3Schema: {type: object}}}\n"
 	external := "vpcNetworkRef: {type: object, properties: {external: {type: string, description: The `selfLink` field of a `VPCNetwork` resource.}, " +
 		"name: {type: string}, namespace: {type: string}}}"
 	for _, tc := range []struct {
@@ -29,9 +33,9 @@ func TestLintFindsTheSameInFilesAndInTheirPack(t *testing.T) {
 			"error invalid: widgets.example.com: the server would refuse it: spec.versions[0].schema.openAPIV3Schema.type: Required value: must not be empty at the root",
 			"warning unknown-field: widgets.example.com: unknown field spec.versions[0].schema.openAPIV3Schema.tpye; " +
 				"it is sent as it is, and a server that does not know it refuses or drops it"}},
-		{name: "versions that differ, with no webhook", crds: widget + twoVersions, want: []string{
-			"warning lossy-versions: widgets.example.com: colour: v0 lacks it and there is no conversion webhook, so a write through v0 erases it (also size); " +
-				"add a conversion webhook, give the versions the same fields, or serve only the storage version"}},
+		{name: "versions that differ, and are accepted", config: "acceptLossyVersions: example.com", crds: widget + twoVersions, want: []string{
+			"info lossy-versions: widgets.example.com: colour: v0 lacks it and there is no conversion webhook, so a write through v0 erases it (also size); " +
+				"the catalog accepts that"}},
 		{name: "versions that differ, with a webhook", crds: withWebhook("") + twoVersions},
 		{name: "versions that differ, and one served", crds: widget + edit(twoVersions, "served: true", "served: false")},
 		{name: "large", crds: sized(1200)},
@@ -70,4 +74,26 @@ func TestLintListsAHundredFaultsOfOneCRD(t *testing.T) {
 	}
 	findings := lines(load(t, files{"a.yaml": crd("net.io", "Network", untyped...)}).Lint())
 	equal(t, "the last", []string{"error invalid: networks.net.io: the server would refuse it: spec: it has 30 more faults"}, findings[100:])
+}
+
+func TestVersionsThatDifferWithNoWebhookFailLintAndPack(t *testing.T) {
+	const want = "lossy-versions: widgets.example.com: colour: v0 lacks it and there is no conversion webhook, so a write through v0 erases it (also size); " +
+		"add a conversion webhook, give the versions the same fields, serve only the storage version, or list the CRD under `acceptLossyVersions` in catalog.yaml"
+	cat := load(t, files{"catalog.yaml": "acceptLossyVersions: net.io", "a.yaml": widget + twoVersions + crd("net.io", "Network")})
+	equal(t, "lint", []string{"error " + want}, lines(cat.Lint()))
+	_, err := cat.Pack()
+	equal(t, "pack", want, message(err))
+	equal(t, "its code", true, errors.Is(err, catalog.RuleLossyVersions))
+}
+
+func TestLintRefusesARetiredPathThatTurnsTheGuardOff(t *testing.T) {
+	crds := crd("a.io", "Run", "size: {type: string}", "free: {type: object, x-kubernetes-preserve-unknown-fields: true}",
+		"a.b: {type: array, items: {type: object, additionalProperties: {type: object}}}")
+	for path, refused := range map[string]bool{
+		"spec": true, "*": true, "spec.free": true, "spec.a.b": true, "spec.a.b[]": true, "spec.a.b[].*": true,
+		"status": false, "spec.gone": false, "spec.size": false, "spec.free.*": false, "spec.freer": false, "spec.a.b[].*.gone": false,
+	} {
+		findings := load(t, files{"catalog.yaml": "retired: [{crds: a.io, fields: '" + path + "'}]", "a.yaml": crds}).Lint()
+		equal(t, path, refused, len(findings) == 1 && findings[0].Severity == catalog.Error && findings[0].Code == catalog.RuleRetired)
+	}
 }

@@ -52,6 +52,7 @@ func WithoutInference() Option { return func(o *options) { o.noInference = true 
 func WithCatalogFile(path string) Option { return func(o *options) { o.catalogFile = path } }
 
 // WithStdin makes the path "-" stand for what r holds, such as the output of `helm template`.
+// Only [LoadPath] and [LoadPaths] take it.
 func WithStdin(r io.Reader) Option { return func(o *options) { o.stdin = r } }
 
 // WithProgress has report called after each CRD that is read from a file, with their number so
@@ -77,7 +78,8 @@ func Load(fsys fs.FS, opts ...Option) (*Catalog, error) {
 }
 
 // LoadPath reads a file of CRDs, a folder, a pack, or a zip or tar archive of a folder, such as
-// a Helm chart. A file or a tar archive may be compressed with gzip.
+// a Helm chart. A file or a tar archive may be compressed with gzip. A chart that is the only input
+// gives the catalog its name and version, unless catalog.yaml or an option does.
 func LoadPath(path string, opts ...Option) (*Catalog, error) {
 	return LoadPaths([]string{path}, opts...)
 }

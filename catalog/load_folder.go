@@ -77,9 +77,12 @@ func (l *loader) addFolder(f folder) (err error) {
 		}
 	}
 	files := l.parseAll(f, names)
-	l.files = append(l.files, parsedFile{notes: checkKustomizations(f, names, files)})
+	l.files = append(l.files, checkKustomizations(f, names, files))
 	l.files = append(l.files, files...)
 	l.addConfigs(f)
+	if f.charts[f.Root] && f.depth == 0 {
+		l.charts = append(l.charts, readChart(f))
+	}
 	for _, name := range f.Others {
 		if !isCompressedDataName(name) {
 			l.addOther(f, name)

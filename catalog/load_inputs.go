@@ -30,6 +30,7 @@ type loader struct {
 
 	files   []parsedFile
 	configs []config
+	charts  []chart
 	packs   []openedPack
 
 	progressLock sync.Mutex
@@ -172,6 +173,8 @@ func inFile(name string, err error) error {
 // finish makes the catalog. Origin names the inputs in messages.
 func (l *loader) finish(origin string) (*Catalog, error) {
 	switch {
+	case l.stdin != nil && l.inputs == 0:
+		return nil, errors.New("WithStdin gives a meaning to a path, and this call takes none; use LoadPath with the path \"-\"")
 	case len(l.packs) == 1 && l.inputs <= 1:
 		return l.packs[0].Catalog, nil
 	case len(l.packs) > 0:
@@ -180,6 +183,9 @@ func (l *loader) finish(origin string) (*Catalog, error) {
 	cfg, err := l.config()
 	if err != nil {
 		l.fail(err)
+	}
+	if len(l.charts) == 1 && l.inputs <= 1 {
+		cfg.defaultTo(l.charts[0])
 	}
 	return build(origin, cfg, l.files, l.options)
 }

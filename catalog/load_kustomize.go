@@ -21,14 +21,22 @@ func patchError(where, dir string) error {
 		where, commandLine("kustomize build", dir)))
 }
 
-func unappliedPatches(file, dir string) Finding {
-	return newFinding(Warning, RuleUnappliedPatch, file, fmt.Sprintf(
-		"its patches to the CRDs, such as a conversion webhook, are not applied; load the output of `%s`", commandLine("kustomize build", dir)))
+// checkPatches refuses a kustomization that patches in a conversion webhook, and warns of its other
+// patches to CRDs. Dir is the folder to build.
+func (f *parsedFile) checkPatches(k kustomization.Kustomization, file, dir string) {
+	remedy := "load the output of `" + commandLine("kustomize build", dir) + "`"
+	switch {
+	case k.PatchesConversion:
+		f.errs = append(f.errs, yamlread.NeedsTool(fmt.Errorf(
+			"%s: it patches in a conversion webhook, without which objects lose fields; %s", file, remedy)))
+	case k.PatchesCRDs:
+		f.notes = append(f.notes, newFinding(Warning, RuleUnappliedPatch, file, "its patches to the CRDs are not applied; "+remedy))
+	}
 }
 
-// checkKustomizations returns a warning for each kustomization of a folder that patches CRDs. It
-// also judges the patches in files, which were parsed from names.
-func checkKustomizations(f folder, names []string, files []parsedFile) (warnings []Finding) {
+// checkKustomizations judges the kustomizations of a folder. It also judges the patches in files,
+// which were parsed from names.
+func checkKustomizations(f folder, names []string, files []parsedFile) (verdict parsedFile) {
 	found := map[string]kustomization.Kustomization{}
 	for _, name := range slices.Concat(f.Files, f.Others) {
 		if !kustomization.IsName(path.Base(name)) {
@@ -36,9 +44,7 @@ func checkKustomizations(f folder, names []string, files []parsedFile) (warnings
 		}
 		if k, ok := kustomization.Read(f.fsys, path.Dir(name)); ok && k.Name == name {
 			found[path.Dir(name)] = k
-			if k.PatchesCRDs {
-				warnings = append(warnings, unappliedPatches(f.label(name), f.buildDir(path.Dir(name))))
-			}
+			verdict.checkPatches(k, f.label(name), f.buildDir(path.Dir(name)))
 		}
 	}
 	for i, name := range names {
@@ -47,6 +53,7 @@ func checkKustomizations(f folder, names []string, files []parsedFile) (warnings
 			switch k, ok := governing(found, name); {
 			case !ok:
 				file.errs = append(file.errs, patchError(where, "FOLDER"))
+			case k.PatchesConversion: // it is refused already
 			case k.PatchesCRDs:
 				file.errs = append(file.errs, patchError(where, f.buildDir(path.Dir(k.Name))))
 			default:
@@ -54,7 +61,7 @@ func checkKustomizations(f folder, names []string, files []parsedFile) (warnings
 			}
 		}
 	}
-	return warnings
+	return verdict
 }
 
 // governing returns the nearest kustomization above a file that patches CRDs, or else the
@@ -96,7 +103,7 @@ func projectOverlay(fsys fs.FS, dir string) string {
 	return dir
 }
 
-// checkKustomizationsAbove warns of a kustomization one or two folders above a path on disk that
+// checkKustomizationsAbove judges a kustomization one or two folders above a path on disk that
 // lists it and patches CRDs, as kubebuilder's config/crd does for config/crd/bases.
 func (l *loader) checkKustomizationsAbove(input string) {
 	absolute, err := filepath.Abs(input)
@@ -112,7 +119,9 @@ func (l *loader) checkKustomizationsAbove(input string) {
 			return strings.HasPrefix(resource, below+"/") || strings.HasPrefix(below, resource)
 		}
 		if k.PatchesCRDs && slices.ContainsFunc(k.Resources, listsInput) {
-			l.files = append(l.files, parsedFile{notes: []Finding{unappliedPatches(filepath.Join(dir, k.Name), diskBuildDir(dir))}})
+			var verdict parsedFile
+			verdict.checkPatches(k, filepath.Join(dir, k.Name), diskBuildDir(dir))
+			l.files = append(l.files, verdict)
 		}
 	}
 }

@@ -28,7 +28,7 @@ func merge(origin string, files []parsedFile) (crds []parsedCRD, notes []Finding
 				firsts[crd.Name] = copyOf{crd, file.origin}
 				crds = append(crds, crd)
 			case sameCRD(crd.Definition, first.Definition):
-			case file.origin == first.origin:
+			case file.origin == first.origin && file.origin != stdinName: // a pipe may hold several charts
 				errs = append(errs, fmt.Errorf("%s: %s is also defined at %s, differently; keep one of them", crd.where, crd.Name, first.where))
 			case sameSpec(crd.Definition, first.Definition):
 				// Charts that share a CRD are released apart, so their generators' versions differ.

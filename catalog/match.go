@@ -15,7 +15,8 @@ type TermError struct {
 	// Where is the file and line of the term, if it came from a file.
 	Where     string
 	Ambiguous bool
-	// Candidates are the meanings of an ambiguous term in full, or else the nearest names.
+	// Candidates are the meanings of an ambiguous term in full, or else the nearest names. Only
+	// the first few bad terms of a selection get those.
 	Candidates []string
 }
 
@@ -59,6 +60,9 @@ func place(file string, text yamlread.Located) string {
 	return yamlread.Place(file, text.Line)
 }
 
+// maxSuggested is how many bad terms get the nearest names.
+const maxSuggested = 3
+
 // matcher resolves terms and collects every fault, so that one run reports them all.
 type matcher struct {
 	index    *terms.Index
@@ -87,6 +91,9 @@ func (m *matcher) with(match func(string) (terms.Match, error), t term) terms.Ma
 	found, err := match(t.text)
 	var bad *terms.Error
 	if errors.As(err, &bad) {
+		if len(m.errs) < maxSuggested {
+			bad.Suggest()
+		}
 		m.errs = append(m.errs, &TermError{Term: t.text, Where: t.where, Ambiguous: bad.Ambiguous, Candidates: bad.Candidates})
 	}
 	if found.FullName != "" && t.where != "" {

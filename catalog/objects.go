@@ -13,16 +13,19 @@ import (
 	"github.com/crdset/go-crdset/internal/input/yamlread"
 )
 
-// objectReference is a value in a user's object that has a name and a kind.
+// objectReference is a value in a user's object that has a kind, and a name or an apiVersion.
 type objectReference struct {
 	from, to schema.GroupKind
 	// groupStated tells the core API group, whose name is empty, from a group that was left out.
 	groupStated bool
+	// version is set if the value has an apiVersion.
+	version string
 }
 
 // AddObjects selects what a user's objects need. It adds each object's kind to Kinds, and also
-// selects the kinds that the objects refer to by `kind` and `name`. R holds YAML or JSON, and
-// name is for messages. After an error the selection is as it was.
+// selects the kinds that the objects refer to by `kind` and `name`, and those of the objects that
+// they embed: any value with `apiVersion` and `kind`. R holds YAML or JSON, and name is for messages.
+// After an error the selection is as it was.
 //
 // A reference with no `group`, `apiGroup` or `apiVersion` means the kind that the object's
 // schema refers to, or else the one in the object's API group, or else in a group beside it.
@@ -34,6 +37,15 @@ func (s *Selection) AddObjects(name string, r io.Reader) error {
 	// Clipped, since a copy of the selection shares these lists.
 	kinds, references := slices.Clip(s.Kinds), slices.Clip(s.references)
 	seen := map[objectReference]bool{}
+	addReferences := func(object yamlread.Document) {
+		from := schema.FromAPIVersionAndKind(object.APIVersion, object.Kind).GroupKind()
+		for value := range object.Mappings("metadata", "status") {
+			if ref, ok := readReference(from, value); ok && !seen[ref] {
+				seen[ref] = true
+				references = append(references, ref)
+			}
+		}
+	}
 	for doc, err := range yamlread.Objects(name, data) {
 		if err != nil {
 			return err
@@ -41,12 +53,11 @@ func (s *Selection) AddObjects(name string, r io.Reader) error {
 		if doc.Kind == "" || doc.APIVersion == "" {
 			continue
 		}
-		kind := schema.FromAPIVersionAndKind(doc.APIVersion, doc.Kind)
-		kinds = append(kinds, kind)
+		kinds = append(kinds, schema.FromAPIVersionAndKind(doc.APIVersion, doc.Kind))
+		addReferences(doc)
 		for value := range doc.Mappings("metadata", "status") {
-			if ref, ok := readReference(kind.GroupKind(), value); ok && !seen[ref] {
-				seen[ref] = true
-				references = append(references, ref)
+			if value.APIVersion != "" && value.Kind != "" {
+				addReferences(value)
 			}
 		}
 	}
@@ -57,12 +68,13 @@ func (s *Selection) AddObjects(name string, r io.Reader) error {
 func readReference(from schema.GroupKind, value yamlread.Document) (objectReference, bool) {
 	ref := objectReference{from: from, to: schema.GroupKind{Kind: value.Kind}}
 	switch {
-	case value.Kind == "" || value.Scalar("name") == "":
+	case value.Kind == "" || value.Scalar("name") == "" && value.APIVersion == "":
 		return ref, false
 	case value.Has("group") || value.Has("apiGroup"):
 		ref.to.Group, ref.groupStated = cmp.Or(value.Scalar("group"), value.Scalar("apiGroup")), true
 	case value.APIVersion != "":
-		ref.to.Group, ref.groupStated = schema.FromAPIVersionAndKind(value.APIVersion, value.Kind).Group, true
+		kind := schema.FromAPIVersionAndKind(value.APIVersion, value.Kind)
+		ref.to.Group, ref.version, ref.groupStated = kind.Group, kind.Version, true
 	}
 	return ref, true
 }
@@ -79,6 +91,10 @@ func (r *resolver) chooseReferenced(references []objectReference) {
 		case 1:
 			// Unlike choose, this gives way to any other reason.
 			r.reasons[names[0]] = cmp.Or(r.reasons[names[0]], "an object refers to it")
+			r.pinned[names[0]] = append(r.pinned[names[0]], ref.version)
+			if ref.version != "" && !slices.Contains(servedVersions(r.index.Find(names[0])), ref.version) {
+				r.warnf(RuleSkipped, names[0], "an object of the kind %s names it as %.60q, which the catalog does not serve; change that apiVersion", ref.from.Kind, ref.version)
+			}
 		default:
 			r.warnf(RuleAmbiguousReference, ref.from.String(), "an object refers to the kind %s, which could be %s; select the right one",
 				ref.to.Kind, some(names))

@@ -20,7 +20,15 @@ func TestObjectsBringTheKindsThatTheyReferTo(t *testing.T) {
 	}{
 		{name: "group", objects: anOven + "spec: {a: [{b: {group: store.kit.io, kind: Tray, name: x}}]}", want: []string{oven, "trays.store.kit.io"}},
 		{name: "apiGroup, from outside the catalog", objects: "{apiVersion: v1, kind: Pod, spec: {a: {apiGroup: far.io, kind: User, name: x}}}", want: []string{"users.far.io"}},
-		{name: "apiVersion", objects: anOven + "spec: {a: {apiVersion: store.kit.io/v9, kind: Sack, name: x}}", want: []string{oven, sack}},
+		{name: "apiVersion", objects: anOven + "spec: {a: {apiVersion: store.kit.io/v1, kind: Sack, name: x}}", want: []string{oven, sack}},
+		{
+			name: "an embedded object, and what it refers to", want: []string{oven, tray},
+			objects: "{apiVersion: x.io/v1, kind: Composition, spec: {resources: [{base: {apiVersion: bake.kit.io/v1, kind: Oven, spec: {a: {kind: Tray, name: x}}}}]}}",
+		},
+		{
+			name: "an embedded object of another version", objects: anOven + "spec: {a: {apiVersion: store.kit.io/v9, kind: Sack}}", want: []string{oven, sack},
+			warning: `warning skipped: sacks.store.kit.io: an object of the kind Oven names it as "v9", which the catalog does not serve; change that apiVersion`,
+		},
 		{name: "what the schema refers to", objects: anOven + "spec: {fuel: {kind: Bin, name: x}}", want: []string{"bins.far.io", oven}},
 		{name: "its own group", objects: anOven + "spec: {a: {kind: Tray, name: x}}", want: []string{oven, tray}},
 		{name: "a group beside it", objects: anOven + "spec: {a: {kind: Sack, name: x}}", want: []string{oven, sack}},

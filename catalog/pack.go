@@ -31,10 +31,18 @@ type packOptions struct {
 func WithoutDescriptions() PackOption { return func(o *packOptions) { o.noDescriptions = true } }
 
 // Pack returns the catalog as one zip for [Open]. The same catalog gives the same bytes.
+//
+// Served versions that differ with no conversion webhook are an error that wraps [RuleLossyVersions],
+// unless catalog.yaml accepts them.
 func (c *Catalog) Pack(opts ...PackOption) ([]byte, error) {
 	var o packOptions
 	for _, opt := range opts {
 		opt(&o)
+	}
+	if !c.isPacked {
+		if err := c.checkVersions(); err != nil {
+			return nil, err
+		}
 	}
 	index := c.index
 	var err error
@@ -78,6 +86,7 @@ func openPack(archive *zip.Reader, data []byte, o options) (*Catalog, error) {
 	if err != nil {
 		return nil, pack.Damaged(err)
 	}
+	c.isPacked = true
 	for _, g := range index.Groups {
 		if slices.ContainsFunc(g.CRDs, func(name string) bool { return c.terms.Find(name) == nil }) {
 			return nil, pack.Damaged(fmt.Errorf("the group %q holds an unknown CRD", g.Name))

@@ -215,44 +215,47 @@ func TestNoKustomizePatchIsPassedOverInSilence(t *testing.T) {
 		strategicPatch = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition\nmetadata: {name: widgets.example.com}\n" +
 			"spec: {conversion: {strategy: Webhook}}\n"
 		operations = "'[{op: add, path: /spec/conversion, value: {strategy: Webhook}}]'"
-		warning    = "warning unapplied-patch: config/crd/kustomization.yaml: its patches to the CRDs, such as a conversion webhook, " +
-			"are not applied; load the output of `kustomize build %s`"
-		refusal = "config/crd/patches/webhook.yaml:4: this CRD has no spec.group or spec.names; if it is a kustomize patch, " +
-			"load the output of `kustomize build %s`"
+		labels     = "'[{op: add, path: /metadata/labels, value: {a: b}}] # not conversion: labels'"
+		warning    = "warning unapplied-patch: config/crd/kustomization.yaml: its patches to the CRDs are not applied; load the output of `kustomize build %s`"
+		refusal    = "config/crd/kustomization.yaml: it patches in a conversion webhook, without which objects lose fields; load the output of `kustomize build %s`"
 	)
 	for _, tc := range []struct {
 		name, kustomization string
 		patchFile           bool
-		// The outcome for config/crd, and for what is in config/crd/bases.
-		want, wantForBases string
+		want                string
 	}{
-		{"no patches", "", false, "", ""},
-		{"a patch file", "patches: [{path: patches/webhook.yaml}]", true, refusal, warning},
-		{"a patch file under the older key", "patchesStrategicMerge: [patches/webhook.yaml]", true, refusal, warning},
-		{"a patch file that is not used", "#patches: [{path: patches/webhook.yaml}]", true, "", ""},
-		{"an inline patch", fmt.Sprintf("patches: [{patch: %q}]", strategicPatch), false, warning, warning},
-		{"a JSON patch", "patches: [{target: {kind: CustomResourceDefinition}, patch: " + operations + "}]", false, warning, warning},
-		{"a JSON patch by name", "patchesJson6902: [{target: {name: widgets.example.com}, patch: " + operations + "}]", false, warning, warning},
-		{"a replacement", "replacements: [{targets: [{select: {kind: Custom.*}}]}]", false, warning, warning},
-		{"patches to other objects", "patches: [{target: {kind: Deployment}, patch: '[]'}, {target: {name: manager}, patch: '[]'}]", false, "", ""},
+		{"no patches", "", false, ""},
+		{"a patch file", "patches: [{path: patches/webhook.yaml}]", true, refusal},
+		{"a patch file under the older key", "patchesStrategicMerge: [patches/webhook.yaml]", true, refusal},
+		{"a patch file that is not used", "#patches: [{path: patches/webhook.yaml}]", true, ""},
+		{"an inline patch", fmt.Sprintf("patches: [{patch: %q}]", strategicPatch), false, refusal},
+		{"a JSON patch", "patches: [{target: {kind: CustomResourceDefinition}, patch: " + operations + "}]", false, refusal},
+		{"a JSON patch by name", "patchesJson6902: [{target: {name: widgets.example.com}, patch: " + operations + "}]", false, refusal},
+		{"a replacement", "replacements: [{targets: [{select: {kind: Custom.*}, fieldPaths: [spec.conversion.webhook]}]}]", false, refusal},
+		{"a component's patch", "components: [hook]", false, refusal},
+		{"a patch that cannot be read", "patches: [{target: {kind: CustomResourceDefinition}, path: gone.yaml}]", false, refusal},
+		{"a patch of labels", "patches: [{target: {kind: CustomResourceDefinition}, patch: " + labels + "}]", false, warning},
+		{"a replacement of an annotation", "replacements: [{targets: [{select: {kind: Custom.*}, fieldPaths: [metadata.annotations.a]}]}]", false, warning},
+		{"patches to other objects", "patches: [{target: {kind: Deployment}, patch: '[]'}, {target: {name: manager}, patch: '[]'}]", false, ""},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			f := files{"config/crd/kustomization.yaml": head + tc.kustomization, "config/crd/bases/widgets.yaml": widget}
+			if strings.HasPrefix(tc.kustomization, "components") {
+				f["config/crd/hook/Kustomization"] = "kind: Component\npatches: [{target: {kind: CustomResourceDefinition}, patch: " + operations + "}]"
+			}
 			if tc.patchFile {
 				f["config/crd/patches/webhook.yaml"] = strategicPatch
 			}
 			t.Chdir(onDisk(t, f, nil))
 			expect := func(build string) {
 				t.Helper()
-				for path, want := range map[string]string{
-					"config": tc.want, "config/crd": tc.want, "config/crd/bases/": tc.wantForBases, "config/crd/bases/widgets.yaml": tc.wantForBases,
-				} {
+				for _, path := range []string{"config", "config/crd", "config/crd/bases/", "config/crd/bases/widgets.yaml"} {
 					cat, err := catalog.LoadPath(path)
 					got := message(err)
 					if err == nil {
 						got = strings.Join(warningsOf(cat), "\n")
 					}
-					equal(t, path, strings.Replace(want, "%s", build, 1), got)
+					equal(t, path, strings.Replace(tc.want, "%s", build, 1), got)
 				}
 			}
 			expect("config/crd")
@@ -260,4 +263,34 @@ func TestNoKustomizePatchIsPassedOverInSilence(t *testing.T) {
 			expect("config/default")
 		})
 	}
+}
+
+func TestAChartGivesTheNameAndVersionThatNothingElseDoes(t *testing.T) {
+	t.Chdir(onDisk(t, files{
+		"shop/Chart.yaml": "name: shop\nversion: 1.10.0\nappVersion: 9.0.0\n", "shop/crds/a.yaml": widget,
+		"shop/charts/till/Chart.yaml": "name: till\nversion: 2.0.0\n",
+		"loose/Chart.yaml":            "name: loose\nversion: 1.10\n", "loose/crds/a.yaml": widget,
+		"shop.tgz":  files{"shop/Chart.yaml": "{name: shop, version: 3.0.0}", "shop/crds/a.yaml": widget}.tgz(t),
+		"mine.yaml": "name: mine\n",
+	}, nil))
+	for _, tc := range []struct {
+		paths, want string
+		option      catalog.Option
+	}{
+		{"shop", "shop 1.10.0", catalog.WithName("")},
+		{"shop.tgz", "shop 3.0.0", catalog.WithName("")},
+		{"shop", "shop 4.0.0", catalog.WithVersion("4.0.0")},
+		{"shop", "mine 1.10.0", catalog.WithCatalogFile("mine.yaml")},
+		{"loose", "loose ", catalog.WithName("")},
+		{"shop loose", " ", catalog.WithName("")},
+	} {
+		cat, err := catalog.LoadPaths(strings.Fields(tc.paths), tc.option)
+		check(t, err)
+		equal(t, tc.paths, tc.want, cat.Name()+" "+cat.Version())
+	}
+}
+
+func TestACallWithNoPathsRefusesStandardInput(t *testing.T) {
+	_, err := catalog.Load(cloud("").fs(), catalog.WithStdin(strings.NewReader(widget)))
+	equal(t, "error", `WithStdin gives a meaning to a path, and this call takes none; use LoadPath with the path "-"`, message(err))
 }

@@ -26,7 +26,7 @@ func TestASelectionResolvesToItsClosure(t *testing.T) {
 		name, selection string
 		want, notes     []string
 	}{
-		{name: "nothing means the defaults", want: []string{project}},
+		{name: "the defaults", selection: "defaults: true", want: []string{project}},
 		{name: "no defaults either", selection: "defaults: false",
 			notes: []string{"warning empty-selection: the selection is empty; name a group or a CRD, or '*' for all"}},
 		{name: "both strengths are followed", selection: "include: sql.io/Database", want: []string{database, key, network, project, ring, server}},

@@ -42,6 +42,9 @@ type selectionObject struct {
 }
 
 // ReadSelection reads a selection file, or a CRDSelection object. Its name is for messages.
+//
+// A file that states nothing is an error, since a failed pipe or template leaves one. Include is
+// empty and not nil for `include: []`.
 func ReadSelection(name string, r io.Reader) (Selection, error) {
 	data, err := yamlread.ReadAll(name, r)
 	if err != nil {
@@ -50,6 +53,8 @@ func ReadSelection(name string, r io.Reader) (Selection, error) {
 	doc, found, err := yamlread.Single(name, data)
 	isObject := doc.Kind == selectionObjectKind
 	switch {
+	case !found && err == nil:
+		return Selection{}, statesNothing(name)
 	case !found, err != nil && isObject:
 		return Selection{}, err
 	case err != nil:
@@ -69,7 +74,14 @@ func ReadSelection(name string, r io.Reader) (Selection, error) {
 	}
 	s, err := toSelection(name, file.selectionKeys, doc.Line("recommendsDepth"))
 	s.Overrides = file.Overrides
+	if err == nil && s.Equal(Selection{}) && s.Include == nil && file.Defaults == nil && file.Recommends == nil {
+		return Selection{}, statesNothing(name)
+	}
 	return s, err
+}
+
+func statesNothing(file string) error {
+	return fmt.Errorf("%s states no selection; check what wrote it, or write `defaults: true` for just the default groups", file)
 }
 
 func readSelectionObject(doc yamlread.Document) (Selection, error) {
@@ -101,6 +113,9 @@ func toSelection(file string, keys selectionKeys[located], depthLine int) (Selec
 
 func readTerms(file string, list []located) (texts []string, where places) {
 	where = places{}
+	if list != nil && len(list) == 0 {
+		texts = []string{}
+	}
 	for _, t := range placed(file, list) {
 		texts, where[t.text] = append(texts, t.text), t.where
 	}
@@ -129,7 +144,7 @@ func (s Selection) YAML() ([]byte, error) {
 	}
 	body, err := yaml.Marshal(selectionFile[string]{selectionKeys: keys, Overrides: s.Overrides})
 	if string(body) == "{}\n" {
-		body = nil
+		body = []byte("defaults: true\n")
 	}
 	return append(head, body...), err
 }

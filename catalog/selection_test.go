@@ -15,9 +15,7 @@ var ignorePlaces = cmpopts.IgnoreUnexported(catalog.Selection{})
 
 func TestASelectionFileIsReadAsPeopleWriteIt(t *testing.T) {
 	for text, want := range map[string]catalog.Selection{
-		"":                                            {},
-		"# nothing yet\n":                             {},
-		"include:\nexclude:\nvalues:\n":               {},
+		"include: []":                                 {},
 		"defaults: true\nrecommends: Yes":             {},
 		"defaults: 'false'\nrecommends: off":          {NoDefaults: true, NoRecommends: true},
 		"include: sql":                                include("sql"),
@@ -114,7 +112,7 @@ func TestRecommendationsAreFollowedToADepth(t *testing.T) {
 
 func TestEqualSeesEverySettingAndNoPlace(t *testing.T) {
 	texts := []string{
-		"", "include: a", "exclude: a", "prefer: a", "defaults: false", "recommends: false", "recommendsDepth: 1", "values: {a: 1}", "values: {a: '1'}",
+		"defaults: true", "overrides: {versions: newest}", "overrides: {clear: labels}", "include: a", "exclude: a", "prefer: a", "defaults: false", "recommends: false", "recommendsDepth: 1", "values: {a: 1}", "values: {a: '1'}",
 		"overrides: {injectCAFrom: a/b}", "overrides: {labels: {a: b}}", "{kind: CRDSelection, spec: {catalog: a}}",
 	}
 	for _, a := range texts {
@@ -125,4 +123,20 @@ func TestEqualSeesEverySettingAndNoPlace(t *testing.T) {
 	equal(t, "a file and Go", true, selection(t, "include: a\nvalues: {size: 1}\noverrides: {labels: {}}").Equal(
 		catalog.Selection{Include: []string{"a"}, Exclude: []string{}, Values: helmvalues.Values{"size": 1}}))
 	equal(t, "kinds", false, catalog.Selection{Kinds: []schema.GroupVersionKind{{Kind: "A"}}}.Equal(catalog.Selection{}))
+}
+
+func TestASelectionThatStatesNothingIsRefused(t *testing.T) {
+	for _, text := range []string{
+		"", "\uFEFF\r\n", "---\n# Source: chart/templates/selection.yaml\n", "null", "{}", "include:\nexclude:\nvalues:\n", `include: ""`,
+		"include:\n-\n", "apiVersion: crdset.io/v1\nkind: Selection\n", "values: {}\noverrides: {labels: {}}",
+	} {
+		_, err := catalog.ReadSelection("s.yaml", strings.NewReader(text))
+		equal(t, text, "s.yaml states no selection; check what wrote it, or write `defaults: true` for just the default groups", message(err))
+	}
+	equal(t, "an empty list is stated", []bool{true, false}, []bool{selection(t, "include: []").Include != nil, selection(t, "exclude: a").Include != nil})
+}
+
+func TestOnlyTheFirstFewBadTermsGetSuggestions(t *testing.T) {
+	_, err := load(t, cloud("")).Resolve(include("Netwrk", "Projct", "Rink", "Databse", "Kee"))
+	equal(t, "errors and suggestions", []int{5, 3}, []int{strings.Count(message(err), "matches nothing"), strings.Count(message(err), "did you mean")})
 }

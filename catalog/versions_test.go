@@ -47,10 +47,10 @@ func TestNewestKeepsTheStorageVersionAndTheNewestStableOne(t *testing.T) {
 }
 
 func TestPinsAndObjectsKeepTheirVersions(t *testing.T) {
-	cat := load(t, files{"a.yaml": versioned("v1 v2 v3 v4 v5*")})
+	cat := load(t, files{"a.yaml": versioned("v1 v2 v3 v4 v5 v6*")})
 	s := selection(t, "overrides: {versions: newest, keepVersions: [example.com/v1, example.com/v2/Widget]}")
-	check(t, s.AddObjects("a.yaml", strings.NewReader("{apiVersion: example.com/v3, kind: Widget}")))
-	equal(t, "versions", []string{"v1", "v2", "v3", "v5"}, resolve(t, cat, s).Versions(widgets))
+	check(t, s.AddObjects("a.yaml", strings.NewReader("{apiVersion: example.com/v3, kind: Widget, spec: {a: {apiVersion: example.com/v4, kind: Widget}}}")))
+	equal(t, "versions", []string{"v1", "v2", "v3", "v4", "v6"}, resolve(t, cat, s).Versions(widgets))
 }
 
 func TestAManifestTakesVersionsBackWithItsWebhook(t *testing.T) {

@@ -20,7 +20,8 @@ import (
 
 func (f *fixture) published(name, version string) *catalog.Catalog {
 	f.Helper()
-	return must(catalog.LoadPath(corpus.Path(f, name+".zip"), catalog.WithName(f.group), catalog.WithVersion(version)))(f)
+	return must(catalog.LoadPath(corpus.Path(f, name+".zip"), catalog.WithName(f.group), catalog.WithVersion(version),
+		catalog.WithCatalogFile(corpus.AcceptLossy(f))))(f)
 }
 
 func TestRealUpgradesKeepObjectsAndAreNotUndone(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -74,6 +75,13 @@ func (w *workspace) writeInputs(ctx context.Context, s settings) error {
 
 func (w *workspace) pack(ctx context.Context, release inputName, name string, flags ...string) (string, error) {
 	command := []string{w.path(crdsetTool), "pack", "--name", "bench", "--catalog-version", string(release), "--out", w.path(name)}
+	// In some real CRDs the versions differ, and no webhook converts them. The last flag is the input.
+	if _, err := os.Stat(filepath.Join(flags[len(flags)-1], "catalog.yaml")); err != nil {
+		if err := os.WriteFile(w.path("catalog.yaml"), []byte("acceptLossyVersions: '*'\n"), 0o600); err != nil {
+			return "", err
+		}
+		command = append(command, "--catalog-file", w.path("catalog.yaml"))
+	}
 	_, err := output(ctx, append(command, flags...)...)
 	return w.path(name), err
 }

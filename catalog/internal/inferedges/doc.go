@@ -16,5 +16,16 @@
 // A reference that names no full API group is looked up only in the referrer's family: the API
 // groups that differ from its own in the first label.
 //
+// Azure Service Operator's samples show only a part of the true edges, so they cannot measure
+// precision. Its 294 CRDs get 251 edges beyond the owners, a few of them wrong. The median closure
+// of one CRD is 9 and the largest 32, since a subnet alone brings eight more. An owner of any kind
+// gives an edge to the topmost owner, the resource group.
+//
+// A provider config and its usage kind come from the resource's own API group or the one above it,
+// which keeps a provider's cluster-scoped and namespaced halves apart.
+//
+// These give no edge: a Config Connector reference without external, a reference that accepts any
+// kind or more than six, a field under status, and a reference that could mean several CRDs.
+//
 // [Scan] reads one CRD, and [Link] joins the results.
 package inferedges

@@ -3,7 +3,7 @@
 package kustomization
 
 import (
-	"bytes"
+	"cmp"
 	"io/fs"
 	"path"
 	"regexp"
@@ -34,11 +34,16 @@ type Kustomization struct {
 	// Resources are relative to its folder.
 	Resources   []string
 	PatchesCRDs bool
+	// PatchesConversion is set if one of those patches speaks of spec.conversion, or cannot be read.
+	// A Component never has it: its patches count for the kustomization that uses it.
+	PatchesConversion bool
 }
 
 type file struct {
+	Kind                  string   `json:"kind"`
 	Resources             []string `json:"resources"`
 	Bases                 []string `json:"bases"`
+	Components            []string `json:"components"`
 	Patches               []patch  `json:"patches"`
 	PatchesJSON6902       []patch  `json:"patchesJson6902"`
 	PatchesStrategicMerge []string `json:"patchesStrategicMerge"` // a path, or the patch itself
@@ -46,7 +51,8 @@ type file struct {
 	Replacements          []struct {
 		Path    string `json:"path"`
 		Targets []struct {
-			Select *selector `json:"select"`
+			Select     *selector `json:"select"`
+			FieldPaths []string  `json:"fieldPaths"`
 		} `json:"targets"`
 	} `json:"replacements"`
 }
@@ -66,39 +72,66 @@ type selector struct {
 
 // Read returns the kustomization of a folder, and false if it has none that can be read.
 func Read(fsys fs.FS, dir string) (Kustomization, bool) {
+	name, f := readFile(fsys, dir)
+	patches := f.crdPatches(fsys, dir, map[string]bool{})
+	return Kustomization{
+		Name: name, Resources: slices.Concat(f.Resources, f.Bases), PatchesCRDs: len(patches) > 0,
+		PatchesConversion: f.Kind != "Component" && slices.ContainsFunc(patches, func(text string) bool { return text == "" || conversion.MatchString(text) }),
+	}, name != ""
+}
+
+// conversion finds the key outside a comment.
+var conversion = regexp.MustCompile(`(?m)^[^#\n]*\bconversion["']?(?:[:/.,}]|\s*$)`)
+
+func readFile(fsys fs.FS, dir string) (string, file) {
 	for _, name := range fileNames() {
 		text := readText(fsys, path.Join(dir, name))
 		var f file
 		if text == nil || yaml.Unmarshal(text, &f) != nil {
 			continue
 		}
-		mentionsCRD := func(pathOrText string) bool {
-			return strings.Contains(pathOrText, crdKind) || bytes.Contains(readText(fsys, path.Join(dir, pathOrText)), []byte(crdKind))
+		if outdir.HasHeader(text) {
+			f.Patches = nil // those that crdset renders only remove repeats
 		}
-		// The patches that crdset renders only remove repeats.
-		patches := !bytes.HasPrefix(text, []byte(outdir.Header)) && f.patchesCRDs(mentionsCRD)
-		return Kustomization{path.Join(dir, name), slices.Concat(f.Resources, f.Bases), patches}, true
+		return path.Join(dir, name), f
 	}
-	return Kustomization{}, false
+	return "", file{}
 }
 
-func (f file) patchesCRDs(mentionsCRD func(pathOrText string) bool) bool {
+// crdPatches returns the text of each patch that may change a CRD, those of components too.
+func (f file) crdPatches(fsys fs.FS, dir string, seen map[string]bool) (texts []string) {
+	read := func(name string) string { return string(readText(fsys, path.Join(dir, name))) }
+	addIfAboutCRDs := func(text string) {
+		if strings.Contains(text, crdKind) {
+			texts = append(texts, text)
+		}
+	}
 	for _, p := range slices.Concat(f.Patches, f.PatchesJSON6902) {
-		if p.Target.maySelectCRDs() || p.Target == nil && mentionsCRD(p.Path+p.Patch) {
-			return true
+		if p.Target == nil {
+			addIfAboutCRDs(p.Patch + read(p.Path))
+		} else if p.Target.maySelectCRDs() {
+			texts = append(texts, p.Patch+read(p.Path))
 		}
 	}
 	for _, r := range f.Replacements {
 		for _, target := range r.Targets {
 			if target.Select.maySelectCRDs() {
-				return true
+				texts = append(texts, strings.Join(target.FieldPaths, "\n")+"\n")
 			}
 		}
-		if mentionsCRD(r.Path) {
-			return true
+		addIfAboutCRDs(read(r.Path))
+	}
+	for _, pathOrText := range slices.Concat(f.PatchesStrategicMerge, f.Transformers) {
+		addIfAboutCRDs(cmp.Or(read(pathOrText), pathOrText))
+	}
+	for _, name := range f.Components {
+		if inner := path.Join(dir, name); !seen[inner] {
+			seen[inner] = true
+			_, component := readFile(fsys, inner)
+			texts = append(texts, component.crdPatches(fsys, inner, seen)...)
 		}
 	}
-	return slices.ContainsFunc(slices.Concat(f.PatchesStrategicMerge, f.Transformers), mentionsCRD)
+	return texts
 }
 
 func (s *selector) maySelectCRDs() bool {

@@ -36,12 +36,14 @@ type Result struct {
 	UnknownFields []string
 	// LostFields are erased by a write through another version.
 	LostFields []schemadiff.Change
+	// BroadRetired are the retired paths that stand for fields which are still there.
+	BroadRetired []string
 	// StoredSize is about what the CRD takes in etcd.
 	StoredSize int
 }
 
-// Check reads a whole CRD.
-func Check(d *definition.Definition) (Result, error) {
+// Check reads a whole CRD, and the paths that its catalog has retired.
+func Check(d *definition.Definition, retired []string) (Result, error) {
 	data, err := d.JSON()
 	if err != nil {
 		return Result{}, err
@@ -73,6 +75,7 @@ func Check(d *definition.Definition) (Result, error) {
 		c.Refusals = append(slices.Clone(c.Refusals[:maxRefusals]), fmt.Sprintf("spec: it has %d more faults", more))
 	}
 	c.LostFields = schemadiff.Check(&crd)
+	c.BroadRetired = slices.DeleteFunc(slices.Clone(retired), func(path string) bool { return !isBroad(&crd, path) })
 	return c.Result, nil
 }
 

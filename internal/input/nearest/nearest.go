@@ -22,7 +22,7 @@ func Names(word string, spellings map[string][]string) []string {
 	limit := 1 + min(len(word)/4, 4)
 	best := map[string]int{}
 	for spelling, names := range spellings {
-		d := distance(word, spelling)
+		d := distance(word, spelling, limit)
 		if d > limit && len(word) >= 3 && strings.Contains(spelling, word) {
 			d = limit
 		}
@@ -41,7 +41,11 @@ func Names(word string, spellings map[string][]string) []string {
 }
 
 // distance counts the insertions, deletions, replacements and swaps of neighbours between two strings.
-func distance(a, b string) int {
+// It gives up, with some greater count, once that must be above limit.
+func distance(a, b string, limit int) int {
+	if max(len(a)-len(b), len(b)-len(a)) > limit {
+		return limit + 1
+	}
 	rows := make([]int, 3*(len(b)+1))
 	older, last, row := rows[:len(b)+1], rows[len(b)+1:2*len(b)+2], rows[2*len(b)+2:]
 	for j := range last {
@@ -58,6 +62,9 @@ func distance(a, b string) int {
 				diagonal = min(diagonal, older[j-1]+1)
 			}
 			row[j+1] = min(diagonal, row[j]+1, last[j+1]+1)
+		}
+		if slices.Min(row) > limit {
+			return limit + 1
 		}
 		older, last, row = last, row, older
 	}

@@ -1,8 +1,15 @@
 // Package pack reads and writes packs: a catalog as one reproducible zip.
 //
-// A pack holds an index, and crds/NAME.json for each CRD. The zip's comment ends with a
-// CRC-32 of all the bytes before it. Users keep packs, so every later release must read what
-// this one writes: add files and JSON fields freely, and raise Format for any other change.
+// A pack holds these files:
+//
+//	crdset-pack.json  the Index
+//	outlines.jsonl    each CRD without spec.versions, one a line, in the index's order
+//	references.tsv    each inferred recommendation, with the fields that gave it
+//	crds/NAME.json    each whole CRD, as compact JSON
+//
+// The zip's comment ends with a CRC-32 of all the bytes before it. Users keep packs,
+// so every later release must read what this one writes:
+// add files and JSON fields freely, and raise Format for any other change.
 package pack
 
 import "github.com/crdset/go-crdset/internal/crd/definition"
@@ -32,8 +39,10 @@ type Index struct {
 	// ChangedIn maps a CRD's name to a release: every release from that one to Version has the
 	// same CRD. It may lack any CRD.
 	ChangedIn map[string]string `json:"changedIn,omitempty"`
-	// Findings are those of lint that need the catalog's files.
-	Findings []Finding `json:"findings,omitempty"`
+	// Lossy are the CRDs whose versions may differ with no webhook, sorted.
+	Lossy []string `json:"acceptLossyVersions,omitempty"`
+	// LintRows are what lint found in the catalog's files, which a pack does not have.
+	LintRows []LintRow `json:"findings,omitempty"`
 }
 
 // Group is a declared group.
@@ -85,8 +94,8 @@ type Field struct {
 	Name string
 }
 
-// Finding is a finding of lint.
-type Finding struct {
+// LintRow is a catalog.Finding as a pack stores it.
+type LintRow struct {
 	Severity string `json:"severity"`
 	Rule     string `json:"rule"`
 	Where    string `json:"where,omitempty"`

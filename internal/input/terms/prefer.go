@@ -3,8 +3,6 @@ package terms
 import (
 	"slices"
 	"strings"
-
-	"github.com/crdset/go-crdset/internal/input/nearest"
 )
 
 // preferred narrows a word's meanings by each preference in turn. One that would leave none is passed over.
@@ -37,5 +35,5 @@ func (x *Index) CheckPreference(pattern string) (Match, error) {
 		}
 		spellings[group] = []string{group}
 	}
-	return Match{}, &Error{Term: pattern, Candidates: nearest.Names(pattern, spellings)}
+	return Match{}, &Error{Term: pattern, spellings: func() map[string][]string { return spellings }}
 }

@@ -56,8 +56,18 @@ type Match struct {
 type Error struct {
 	Term      string
 	Ambiguous bool
-	// Candidates are the meanings of an ambiguous term, or else the nearest names.
+	// Candidates are the meanings of an ambiguous term, or else what Suggest found.
 	Candidates []string
+
+	spellings func() map[string][]string
+}
+
+// Suggest gives an unknown term the nearest names as its candidates. It compares the term with
+// every name of the catalog, so call it only for a few errors.
+func (e *Error) Suggest() {
+	if e.spellings != nil {
+		e.Candidates = nearest.Names(e.Term, e.spellings())
+	}
 }
 
 func (e *Error) Error() string {
@@ -160,7 +170,7 @@ func (x *Index) match(term string, prefer []string) (Match, error) {
 		}
 	}
 	if len(meanings) == 0 {
-		return Match{}, &Error{Term: term, Candidates: nearest.Names(lower, x.spellings())}
+		return Match{}, &Error{Term: term, spellings: x.spellings}
 	}
 	err := &Error{Term: term, Ambiguous: true}
 	for _, m := range meanings {

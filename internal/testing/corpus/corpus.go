@@ -67,3 +67,14 @@ func CRDs(t testing.TB, set string) iter.Seq[*apiextensionsv1.CustomResourceDefi
 		}
 	}
 }
+
+// AcceptLossy returns the path of a catalog file with which any set can be packed. In some real
+// CRDs the versions differ, and no webhook converts them.
+func AcceptLossy(t testing.TB) string {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "catalog.yaml")
+	if err := os.WriteFile(file, []byte("acceptLossyVersions: '*'\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}

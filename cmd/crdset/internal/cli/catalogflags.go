@@ -24,8 +24,8 @@ func addCatalogFlags(cmd *cobra.Command) *catalogFlags {
 	f := &catalogFlags{}
 	cmd.Flags().VarP(nonBlank(&f.paths), "catalog", "c", "`PATH` of CRDs: a file, folder, archive or pack, or - for standard input; repeats")
 	cmd.Flags().Var(&f.catalogFile, "catalog-file", "a catalog.yaml `FILE` that lies elsewhere than the CRDs")
-	cmd.Flags().StringVar(&f.name, "name", "", "the catalog's `NAME`, which owns what it installs (default: catalog.yaml's)")
-	cmd.Flags().StringVar(&f.version, "catalog-version", "", "the catalog's semantic `VERSION` (default: catalog.yaml's)")
+	cmd.Flags().StringVar(&f.name, "name", "", "the catalog's `NAME`, which owns what it installs (default: catalog.yaml's or Chart.yaml's)")
+	cmd.Flags().StringVar(&f.version, "catalog-version", "", "the catalog's semantic `VERSION` (default: catalog.yaml's or Chart.yaml's)")
 	return f
 }
 

@@ -31,11 +31,11 @@ func newExport() *cobra.Command {
 		}
 		reportView{Report: report}.printFindings(stderr(cmd), crdset.Warning)
 		if *inUse {
-			used, err := termsInUse(cmd, cluster, cat)
+			used, err := namesInUse(cmd, cluster, cat)
 			if err != nil {
 				return err
 			}
-			selection = catalog.Selection{Include: used, Overrides: selection.Overrides}
+			selection = catalog.Selection{Include: exactTerms(cat, used), Overrides: selection.Overrides}
 		}
 		data, err := selection.YAML()
 		if err == nil {

@@ -68,10 +68,10 @@ func TestBadInputIsRefusedBeforeAnyRequest(t *testing.T) {
 		{name: "no concurrency", args: "install -c catalog --concurrency 0 -o json", want: refusedInput("…concurrency (0)…above zero")},
 		{name: "no rate", args: "install -c catalog --rate-limit NaN", want: refusedInput("…rate limit (NaN)…above zero")},
 		{name: "nothing to remove", args: "remove -c catalog '' --yes", want: refusedInput("…name the CRDs to remove")},
-		{name: "unset variable as what stays", args: "prune -c catalog '' --yes", want: refusedInput("an argument is empty; name what stays, or leave it out to keep only the defaults")},
+		{name: "unset variable as what stays", args: "prune -c catalog '' --yes", want: refusedInput("an argument is empty; name a group or a CRD, or leave it out for just the default groups")},
 		{name: "unset variable as a setting", args: "prune -c catalog --set '' --yes", want: refusedInput("an argument is empty; …")},
-		{name: "failed pipe as what stays", args: "prune -c catalog -f - --yes", want: refusedInput("standard input is empty; fill it, or leave it out to keep only the defaults")},
-		{name: "failed pipe as values", args: "prune -c catalog --values - --yes", stdin: "\n", want: refusedInput("standard input is empty; …")},
+		{name: "failed pipe as what stays", args: "prune -c catalog -f - --yes", want: refusedInput("standard input states no selection; …")},
+		{name: "failed pipe as values", args: "prune -c catalog --values - --yes", stdin: "\n", want: refusedInput("standard input states no values; …")},
 		{name: "not a kind", args: "wait Server", want: refusedInput(`"Server" is not GROUP/VERSION/KIND; write it like cert-manager.io/v1/Certificate`)},
 	})
 	if diff := cmp.Diff([]testproxy.Request(nil), c.Take()); diff != "" {

@@ -27,6 +27,29 @@ databases.sql.example.com  Database  Namespaced  v1
 servers.sql.example.com    Server    Namespaced  v1
 2 of 16 CRDs
 `)},
+		{name: "prints JSON", args: "list -c catalog Server -o json", want: ok(`{
+  "name": "sample-operator",
+  "version": "1.0.0",
+  "groups": [
+⋮      "name": "sql",
+⋮  "crds": [
+    {
+      "name": "servers.sql.example.com",
+      "group": "sql.example.com",
+      "kind": "Server",
+      "scope": "Namespaced",
+      "versions": [
+        {
+          "name": "v1",
+          "served": true,
+          "storage": true,
+          "deprecated": false
+        }
+      ]
+    }
+  ]
+}
+`)},
 		{name: "refuses an unknown term", args: "list -c catalog sqll", want: refusedInput(`"sqll" matches nothing…`)},
 	})
 }

@@ -48,6 +48,9 @@ func newPack() *cobra.Command {
 			opts = append(opts, catalog.WithPrevious(last))
 		}
 		data, err := cat.Pack(opts...)
+		if errors.Is(err, catalog.RuleLossyVersions) {
+			return err // it fails as lint does
+		}
 		if err != nil {
 			return badInput(err)
 		}

@@ -2,11 +2,15 @@ package cli_test
 
 import (
 	"testing"
+
+	"github.com/crdset/go-crdset/internal/testing/testcrd"
 )
 
 func TestResolve(t *testing.T) {
-	scratch(t, nil)
+	scratch(t, files{"widget.yaml": crdFile(t, testcrd.New("example.com", "Widget", "v1", "v2", "v3", "v4"))})
 	runSteps(t, []step{
+		{name: "counts the versions saved", args: "resolve -c widget.yaml Widget --versions newest --keep-version example.com/v2",
+			want: ok("⋮1 of 1 CRD, with 3 of their 4 versions (1 saved)\n")},
 		{name: "says why each CRD is in", args: "resolve -c catalog sql", want: ok(`
 CRD                                  WHY
 databases.sql.example.com            selected by sql
@@ -26,6 +30,9 @@ virtualnetworks.network.example.com  recommended by servers.sql.example.com (spe
       "required": true,
       "reason": "selected by Subnet",
       "digest": "sha256:…",
+      "versions": [
+        "v1"
+      ],
       "chain": []
     },
     {
@@ -33,6 +40,9 @@ virtualnetworks.network.example.com  recommended by servers.sql.example.com (spe
       "required": false,
       "reason": "recommended by subnets.network.example.com (spec.networkRef)",
       "digest": "sha256:…",
+      "versions": [
+        "v1"
+      ],
       "chain": [
         {
           "from": "subnets.network.example.com",

@@ -36,7 +36,7 @@ func TestCommandsKeepTheirFlags(t *testing.T) {
 	const (
 		input     = "-c --catalog --catalog-file --name --catalog-version "
 		selection = input + "-f --file --include --exclude --no-defaults --no-recommends --recommends-depth --prefer-group --values --set --for "
-		webhook   = "--ca-file --webhook-url "
+		webhook   = "--ca-file --webhook-url --clear-override --versions --keep-version "
 		connect   = "--kubeconfig --context --timeout "
 		output    = "-o --output "
 		work      = connect + output + "--all --concurrency --rate-limit "
@@ -48,8 +48,8 @@ func TestCommandsKeepTheirFlags(t *testing.T) {
 	)
 	want := map[string]string{
 		"": "--version", "help": "", "completion": "", "render": "",
-		"list":             input,
-		"resolve":          selection + output + "--all",
+		"list":             input + output,
+		"resolve":          selection + output + "--all --versions --keep-version",
 		"why":              selection,
 		"dependents":       input + output + "--all",
 		"graph":            selection + output,

@@ -31,8 +31,7 @@ type selectionFlags struct {
 	allIfEmpty bool
 	// mayBeEmpty is for a command that has work to do with nothing selected.
 	mayBeEmpty bool
-	// deletesRest is for a command that deletes what is not selected. A blank term or file is
-	// likelier an unset variable or a failed pipe than a wish for the defaults.
+	// deletesRest is for a command that deletes what is not selected. It takes no empty values file.
 	deletesRest bool
 }
 
@@ -66,17 +65,16 @@ func (f *selectionFlags) addInUse(cmd *cobra.Command, cluster *clusterFlags) {
 	cmd.Flags().BoolVar(&f.inUse, "in-use", false, "also select the catalog's kinds that have objects on the cluster")
 }
 
-func termsInUse(cmd *cobra.Command, cluster *clusterFlags, cat *catalog.Catalog) ([]string, error) {
+func namesInUse(cmd *cobra.Command, cluster *clusterFlags, cat *catalog.Catalog) ([]string, error) {
 	config, err := cluster.config()
 	if err != nil {
 		return nil, err
 	}
 	defer showBusy(stderr(cmd), func() string { return "looking for objects" })()
-	names, err := crdset.InUse(cmd.Context(), config, cat, cluster.limits()...)
-	return exactTerms(cat, names), err
+	return crdset.InUse(cmd.Context(), config, cat, cluster.limits()...)
 }
 
-// exactTerms keeps each CRD's name, unless as a term it would mean something else too.
+// exactTerms is for a selection file. It keeps each CRD's name, unless as a term it would mean something else too.
 func exactTerms(cat *catalog.Catalog, names []string) []string {
 	exact := slices.Clone(names)
 	for i, name := range names {
@@ -103,11 +101,10 @@ func (f *selectionFlags) resolve(cmd *cobra.Command, terms []string) (*catalog.S
 		return nil, badInput(err)
 	}
 	if f.inUse {
-		used, err := termsInUse(cmd, f.cluster, cat)
+		selection.CRDs, err = namesInUse(cmd, f.cluster, cat)
 		if err != nil {
 			return nil, err
 		}
-		selection.Include = append(selection.Include, used...)
 		set, err = cat.Resolve(selection)
 		if err != nil {
 			return nil, badInput(err)
@@ -132,25 +129,17 @@ func (f *selectionFlags) selects(terms []string) bool {
 	return f.file != "" || f.inUse || len(slices.Concat(terms, f.include, f.valueFiles, f.sets, f.objectFiles)) > 0
 }
 
-// read is readInput for a part of the selection.
-func (f *selectionFlags) read(cmd *cobra.Command, path string) (name string, data []byte, err error) {
-	name, data, err = readInput(cmd, path)
-	if err == nil && f.deletesRest && len(bytes.TrimSpace(data)) == 0 {
-		err = fmt.Errorf("%s is empty; fill it, or leave it out to keep only the defaults", name)
-	}
-	return name, data, err
-}
-
 func (f *selectionFlags) selection(cmd *cobra.Command, terms []string) (s catalog.Selection, err error) {
 	paths := slices.Concat([]string{string(f.file)}, f.paths, f.valueFiles, f.objectFiles)
 	if i := slices.Index(paths, "-"); i >= 0 && slices.Contains(paths[i+1:], "-") {
 		return s, errors.New("standard input can be read only once; give a file for the others")
 	}
-	if f.deletesRest && slices.ContainsFunc(slices.Concat(terms, f.include, f.sets), func(text string) bool { return strings.Trim(text, " \t\r\n,;") == "" }) {
-		return s, errors.New("an argument is empty; name what stays, or leave it out to keep only the defaults")
+	// A blank term is likelier an unset variable than a wish for the defaults.
+	if slices.ContainsFunc(slices.Concat(terms, f.include, f.sets), func(text string) bool { return strings.Trim(text, " \t\r\n,;") == "" }) {
+		return s, errors.New("an argument is empty; name a group or a CRD, or leave it out for just the default groups")
 	}
 	if f.file != "" {
-		name, data, err := f.read(cmd, string(f.file))
+		name, data, err := readInput(cmd, string(f.file))
 		if err != nil {
 			return s, err
 		}
@@ -174,7 +163,7 @@ func (f *selectionFlags) selection(cmd *cobra.Command, terms []string) (s catalo
 	if err := f.overrides.applyTo(&s.Overrides); err != nil {
 		return s, err
 	}
-	s.Values, err = f.values(cmd, s.Values)
+	s.Values, err = f.values(cmd, terms, s.Values)
 	if err != nil {
 		return s, err
 	}
@@ -186,9 +175,10 @@ func (f *selectionFlags) selection(cmd *cobra.Command, terms []string) (s catalo
 	return s, nil
 }
 
-func (f *selectionFlags) values(cmd *cobra.Command, all helmvalues.Values) (helmvalues.Values, error) {
+func (f *selectionFlags) values(cmd *cobra.Command, terms []string, all helmvalues.Values) (helmvalues.Values, error) {
+	onlyValues := f.file == "" && !f.inUse && len(slices.Concat(terms, f.include, f.sets, f.objectFiles)) == 0
 	for _, path := range f.valueFiles {
-		name, data, err := f.read(cmd, path)
+		name, data, err := readInput(cmd, path)
 		if err != nil {
 			return nil, err
 		}
@@ -200,6 +190,9 @@ func (f *selectionFlags) values(cmd *cobra.Command, all helmvalues.Values) (helm
 			stderr(cmd).message(0, "warning", warning)
 		}
 		all = helmvalues.Merge(all, more)
+		if len(more) == 0 && f.deletesRest || len(all) == 0 && onlyValues && path == f.valueFiles[len(f.valueFiles)-1] {
+			return nil, fmt.Errorf("%s states no values; check what wrote it, or leave it out for just the default groups", name)
+		}
 	}
 	settings, err := helmvalues.ParseSet(strings.Join(f.sets, ","))
 	for _, setting := range settings {

@@ -25,7 +25,6 @@ func TestSelectionFlagsMeanTheSameInEveryCommand(t *testing.T) {
 	const sql = "databases keyrings keys projects servers virtualnetworks"
 	for _, tc := range []struct{ name, args, stdin, want string }{
 		{name: "nothing means the defaults", want: "projects"},
-		{name: "an empty term means the defaults", args: "''", want: "projects"},
 		{name: "a group", args: "sql", want: sql},
 		{name: "terms in one argument", args: "topic;KEYRING", want: "keyrings projects topics"},
 		{name: "include adds to the arguments", args: "Topic --include KeyRing --include vnet", want: "keyrings projects topics virtualnetworks"},
@@ -93,4 +92,18 @@ func TestFlagsKeepAClosureSmall(t *testing.T) {
 		{name: "which wins over a file's", args: resolve + "Third -f - --prefer-group b.example.com", stdin: "prefer: [a.example.com]", want: ok("thirds.b.example.com\n")},
 		{name: "and holds for why", args: "why Third -c chain --include First --prefer-group a.example.com", want: ok("⋮    recommends thirds.a.example.com\n")},
 	})
+}
+
+func TestASelectionThatStatesNothingIsRefusedByEveryCommand(t *testing.T) {
+	scratch(t, files{"blank.yaml": "---\n# Source: chart/templates/selection.yaml\n"})
+	for _, command := range []string{"resolve", "lint", "graph", "render yaml", "render rbac", "render kustomize --out base", "install", "prune"} {
+		command += " -c catalog "
+		runSteps(t, []step{
+			{name: "a file", args: command + "-f blank.yaml", want: refusedInput("blank.yaml states no selection; …")},
+			{name: "a pipe", args: command + "-f -", want: refusedInput("standard input states no selection; …")},
+			{name: "values", args: command + "--values blank.yaml", want: refusedInput("blank.yaml states no values; …")},
+			{name: "a term", args: command + "''", want: refusedInput("an argument is empty; …")},
+		})
+	}
+	mustRun(t, "resolve -c catalog sql --values blank.yaml")
 }

@@ -1,4 +1,4 @@
-package lintchecks_test
+package integration_test
 
 import (
 	"cmp"
