@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -13,6 +12,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
 // WithFields makes the gate treat a kind as Absent while its schema lacks one of the fields.
@@ -24,12 +25,12 @@ import (
 // The schema comes from the server's OpenAPI, which any authenticated user may read. That adds
 // one conditional request to each check, for each such group-version that is served.
 func WithFields(kind schema.GroupVersionKind, paths ...string) GateOption {
-	return func(c *gateConfig) { (*c.fields)[kind] = append((*c.fields)[kind], paths...) }
+	return func(c *gateConfig) { c.fields[kind] = append(c.fields[kind], paths...) }
 }
 
 // fieldChecker looks for the wanted fields in OpenAPI v3 documents.
 type fieldChecker struct {
-	server *serverSource
+	server *apis.Reader
 	wanted map[schema.GroupVersionKind][]string
 
 	mu   sync.Mutex
@@ -43,18 +44,17 @@ type fieldAnswer struct {
 	err     error
 }
 
-func newFieldChecker(checker *Checker, wanted map[schema.GroupVersionKind][]string) (*fieldChecker, error) {
-	server, direct := checker.groups.(*serverSource)
-	if len(wanted) > 0 && !direct {
+func newFieldChecker(server *apis.Reader, wanted map[schema.GroupVersionKind][]string) (*fieldChecker, error) {
+	if len(wanted) > 0 && !server.CanGet() {
 		return nil, errors.New("WithFields needs a client that can read OpenAPI: pass client-go's real discovery client, or one from discoverytest")
 	}
 	for kind, paths := range wanted {
-		if err := validate(kind); err != nil {
+		if err := apis.Validate(kind); err != nil {
 			return nil, err
 		}
 		for _, field := range paths {
 			if slices.Contains(strings.Split(field, "."), "") || strings.ContainsAny(field, "[] ") {
-				return nil, fmt.Errorf(`the field %q of %s is malformed: join names by dots, with nothing for a list, as in "spec.ports.protocol"`, field, kindName(kind))
+				return nil, fmt.Errorf(`the field %q of %s is malformed: join names by dots, with nothing for a list, as in "spec.ports.protocol"`, field, apis.KindName(kind))
 			}
 		}
 	}
@@ -85,6 +85,13 @@ func (f *fieldChecker) apply(ctx context.Context, results []Result) {
 	}
 }
 
+// lacking makes no request.
+func (f *fieldChecker) lacking(kind schema.GroupVersionKind) []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.last[kind.GroupVersion()].missing[kind]
+}
+
 func (f *fieldChecker) read(ctx context.Context, gv schema.GroupVersion) fieldAnswer {
 	location := path.Join("/openapi/v3/apis", gv.String())
 	if gv.Group == "" {
@@ -93,22 +100,18 @@ func (f *fieldChecker) read(ctx context.Context, gv schema.GroupVersion) fieldAn
 	f.mu.Lock()
 	last := f.last[gv]
 	f.mu.Unlock()
-	header := http.Header{"Accept": {acceptPlain}}
-	if last.etag != "" {
-		header.Set("If-None-Match", last.etag)
-	}
-	reply, err := f.server.get(ctx, location, header)
+	reply, err := f.server.Get(ctx, location, last.etag)
 	if err != nil {
 		return fieldAnswer{err: err}
 	}
-	if reply.notModified {
+	if reply.NotModified {
 		return last
 	}
 	var document openAPIDocument
-	if err := json.Unmarshal(reply.body, &document); err != nil {
+	if err := json.Unmarshal(reply.Body, &document); err != nil {
 		return fieldAnswer{err: fmt.Errorf("GET %s did not return an OpenAPI document: %w", location, err)}
 	}
-	answer := fieldAnswer{etag: reply.etag, missing: map[schema.GroupVersionKind][]string{}}
+	answer := fieldAnswer{etag: reply.ETag, missing: map[schema.GroupVersionKind][]string{}}
 	for _, root := range document.Components.Schemas {
 		for _, described := range root.Kinds {
 			kind := schema.GroupVersionKind(described)

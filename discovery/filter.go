@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
 // Skipped is an object that [Filter] left out, and why.
@@ -49,7 +51,7 @@ func kindOf(object runtime.Object, scheme *runtime.Scheme) (schema.GroupVersionK
 		return schema.GroupVersionKind{}, errors.New("it is nil")
 	}
 	if kind := object.GetObjectKind().GroupVersionKind(); !kind.Empty() {
-		return kind, validate(kind)
+		return kind, apis.Validate(kind)
 	}
 	if scheme != nil {
 		if kinds, _, err := scheme.ObjectKinds(object); err == nil && len(kinds) == 1 {

@@ -9,9 +9,9 @@ import (
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/rest"
 
-	"github.com/crdset/go-crdset/discovery/internal/gaterun"
+	"github.com/crdset/go-crdset/discovery/internal/apis"
+	"github.com/crdset/go-crdset/discovery/internal/gatelink"
 )
 
 // Gate runs functions while their kinds are served. It is safe for concurrent use.
@@ -24,9 +24,8 @@ import (
 type Gate struct {
 	config  gateConfig
 	tracker *tracker
-	watch   *crdWatch // nil if there is to be none
-	hints   chan struct{}
-	polling atomic.Bool // whether the tracker is being kept up to date
+	// following is set when Run begins, and polling while it keeps the tracker up to date.
+	following, polling atomic.Bool
 
 	mu        sync.Mutex
 	entries   map[string]*entry
@@ -45,23 +44,24 @@ func NewGate(client Client, opts ...GateOption) (*Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	checker := NewChecker(client)
-	fields, err := newFieldChecker(checker, *config.fields)
+	link, linked := client.(*gatelink.Link[Result])
+	if !linked {
+		link = &gatelink.Link[Result]{}
+		if link.Monitor, err = apis.NewMonitor(client); err != nil {
+			return nil, err
+		}
+	}
+	fields, err := newFieldChecker(link.Monitor.Reader, config.fields)
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{
-		config:  config,
-		tracker: newTracker(checker, fields, config.grace),
-		hints:   make(chan struct{}, 1),
-		entries: map[string]*entry{},
-	}
-	if direct, ok := client.RESTClient().(*rest.RESTClient); ok && direct != nil && !config.noCRDWatch {
-		crds, err := crdMetadata(direct)
-		if err != nil {
-			return nil, fmt.Errorf("making a client for CRD metadata: %w", err)
-		}
-		g.watch = &crdWatch{crds: crds, relevant: g.tracker.tracksGroup, hint: g.hint}
+	link.Monitor.Configure(config.poll, !config.noCRDWatch)
+	g := &Gate{config: config, tracker: newTracker(link, fields, config.grace), entries: map[string]*entry{}}
+	link.Lacking = fields.lacking
+	link.Latest = func(kinds ...schema.GroupVersionKind) ([]Result, <-chan struct{}) {
+		g.track(kinds)
+		histories, changed := g.tracker.view(kinds)
+		return latestOf(histories), changed
 	}
 	return g, nil
 }
@@ -84,10 +84,8 @@ func (g *Gate) Add(name string, run func(context.Context) error, kinds ...schema
 		return fmt.Errorf("gating %q: the function is nil", name)
 	case len(kinds) == 0:
 		return fmt.Errorf("gating %q: name at least one kind, or run the function without the gate", name)
-	case len(kinds) == 1 && kinds[0] == gaterun.NoKinds():
-		kinds = nil
 	}
-	if err := validateAll(kinds); err != nil {
+	if err := apis.Validate(kinds...); err != nil {
 		return fmt.Errorf("gating %q: %w", name, err)
 	}
 
@@ -119,18 +117,13 @@ func (g *Gate) Run(ctx context.Context) error {
 		return errors.New("the gate has already been run; make a new one")
 	}
 
-	select {
-	case <-g.hints: // the check below covers it
-	default:
-	}
 	// What Require or Served saw earlier may be old, so nothing starts before this check.
-	results := g.tracker.check(ctx, g.tracker.all()...)
+	g.following.Store(true)
+	g.tracker.check(ctx)
 	g.polling.Store(true)
+	defer g.tracker.monitor.Follow(ctx)()
 
 	var work sync.WaitGroup
-	if g.watch != nil {
-		work.Go(func() { g.watch.run(ctx) })
-	}
 	g.mu.Lock()
 	g.launch = func(e *entry) { work.Go(func() { e.supervise(ctx, g.config.start) }) }
 	for _, e := range g.entries {
@@ -138,7 +131,7 @@ func (g *Gate) Run(ctx context.Context) error {
 	}
 	g.mu.Unlock()
 
-	g.poll(ctx, results)
+	<-ctx.Done()
 
 	g.polling.Store(false)
 	g.mu.Lock()
@@ -149,8 +142,8 @@ func (g *Gate) Run(ctx context.Context) error {
 }
 
 func (g *Gate) track(kinds []schema.GroupVersionKind) {
-	if g.tracker.track(kinds...) {
-		g.hint()
+	if g.tracker.track(kinds...) && g.following.Load() {
+		g.tracker.monitor.Hint()
 	}
 }
 

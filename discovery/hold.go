@@ -18,7 +18,7 @@ func (g *Gate) Hold(kind schema.GroupKind, reason string) {
 // Release undoes [Gate.Hold]. It does nothing for a kind that is not held.
 func (g *Gate) Release(kind schema.GroupKind) {
 	if g.tracker.setHold(kind, "") {
-		g.hint() // the kind has probably just been installed
+		g.tracker.monitor.Hint() // the kind has probably just been installed
 	}
 }
 

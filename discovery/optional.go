@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
 // Served reports whether a kind is served, cheaply enough to ask on every reconcile.
@@ -20,7 +22,7 @@ func (g *Gate) Served(ctx context.Context, kind schema.GroupVersionKind) (bool, 
 			return state == Present, nil
 		}
 	}
-	if err := validate(kind); err != nil {
+	if err := apis.Validate(kind); err != nil {
 		return false, err
 	}
 	g.tracker.track(kind)
@@ -42,7 +44,7 @@ func (g *Gate) Watch(ctx context.Context, changed func(context.Context, Result) 
 	if changed == nil || len(kinds) == 0 {
 		return errors.New("a watch needs a callback and at least one kind")
 	}
-	if err := validateAll(kinds); err != nil {
+	if err := apis.Validate(kinds...); err != nil {
 		return err
 	}
 	kinds = distinct(kinds)

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
 // GateOption configures a [Gate].
@@ -14,8 +16,7 @@ type gateConfig struct {
 	poll, grace time.Duration
 	noCRDWatch  bool
 	start       <-chan struct{}
-	// fields is a pointer so that the struct stays comparable, as it was when GateOption was released.
-	fields *map[schema.GroupVersionKind][]string
+	fields      map[schema.GroupVersionKind][]string
 }
 
 // WithPollInterval sets the longest time between two checks. The default is 4 seconds.
@@ -43,7 +44,7 @@ func WithStartSignal(start <-chan struct{}) GateOption {
 }
 
 func newGateConfig(opts []GateOption) (gateConfig, error) {
-	config := gateConfig{poll: 4 * time.Second, grace: 30 * time.Second, fields: &map[schema.GroupVersionKind][]string{}}
+	config := gateConfig{poll: apis.DefaultInterval, grace: 30 * time.Second, fields: map[schema.GroupVersionKind][]string{}}
 	for _, opt := range opts {
 		opt(&config)
 	}

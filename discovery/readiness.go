@@ -7,13 +7,15 @@ import (
 	"net/http"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
 // Require marks kinds as mandatory and checks them now. If any is not Present, it returns a
 // [*NotServedError] that names them all: exit on it at start-up, or carry on and be unready.
 // To give an installer time first, call [Checker.Wait].
 func (g *Gate) Require(ctx context.Context, kinds ...schema.GroupVersionKind) error {
-	if err := validateAll(kinds); err != nil {
+	if err := apis.Validate(kinds...); err != nil {
 		return err
 	}
 	g.track(kinds)

@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
 // State is what discovery says of a kind.
@@ -48,7 +50,7 @@ type Result struct {
 
 // String returns the kind, its state and the reason on one line.
 func (r Result) String() string {
-	text := kindName(r.Kind) + " is " + strings.ToLower(r.State.String())
+	text := apis.KindName(r.Kind) + " is " + strings.ToLower(r.State.String())
 	if r.Reason != "" {
 		text += ": " + r.Reason
 	}
@@ -110,16 +112,13 @@ func describe(results []Result) string {
 	return strings.Join(lines, "; ")
 }
 
-func kindName(kind schema.GroupVersionKind) string {
-	return kind.GroupVersion().String() + "/" + kind.Kind
-}
-
-// validate refuses a kind that no server could serve, or that would change a request's path.
-func validate(kind schema.GroupVersionKind) error {
-	isSegment := func(s string) bool { return s != "." && s != ".." && !strings.ContainsAny(s, "/% ") }
-	if kind.Version == "" || kind.Kind == "" || !isSegment(kind.Group) || !isSegment(kind.Version) {
-		return fmt.Errorf(`group %q, version %q, kind %q is malformed: give each by itself, as in "apps", "v1", "Deployment"`,
-			kind.Group, kind.Version, kind.Kind)
+func resultOf(reading *apis.Reading, kind schema.GroupVersionKind) Result {
+	resource, err := reading.Resource(kind)
+	switch {
+	case err != nil:
+		return unknown(kind, err)
+	case resource == nil:
+		return Result{Kind: kind, State: Absent, Reason: reading.WhyAbsent(kind)}
 	}
-	return nil
+	return Result{Kind: kind, State: Present, Resource: *resource.DeepCopy()}
 }

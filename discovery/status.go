@@ -16,6 +16,8 @@ const (
 	Waiting Phase = iota
 	// Standby means that the start signal has not come: see [WithStartSignal].
 	Standby
+	// Syncing means that a cache of a controller of package ctrlgate is not up to date.
+	Syncing
 	// Running means that the function has been called and has not returned.
 	Running
 	// Failing means that the function failed and will be called again.
@@ -24,17 +26,14 @@ const (
 	Stopping
 	// Done means that the function returned nil while its kinds were served.
 	Done
-	// Syncing means that a controller of package ctrlgate has started, and that one of its
-	// caches is not up to date.
-	Syncing
 )
 
 // String returns the constant's name.
 func (p Phase) String() string {
-	if p < Waiting || p > Syncing {
+	if p < Waiting || p > Done {
 		return fmt.Sprintf("Phase(%d)", int(p))
 	}
-	return [...]string{"Waiting", "Standby", "Running", "Failing", "Stopping", "Done", "Syncing"}[p]
+	return [...]string{"Waiting", "Standby", "Syncing", "Running", "Failing", "Stopping", "Done"}[p]
 }
 
 // Status describes one gated function at one moment.

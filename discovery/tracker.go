@@ -2,17 +2,16 @@ package discovery
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/sets"
-)
 
-var errNotChecked = errors.New("not checked yet")
+	"github.com/crdset/go-crdset/discovery/internal/apis"
+	"github.com/crdset/go-crdset/discovery/internal/gatelink"
+)
 
 // history is what the checks so far have shown of one kind.
 type history struct {
@@ -21,7 +20,6 @@ type history struct {
 	settled     Result
 	changes     int // of settled's state or resource, holds included
 	absentSince time.Time
-	check       int // the number of the check behind latest
 }
 
 // observe reports whether anything that a waiter looks at has changed.
@@ -51,26 +49,26 @@ func (h *history) inGrace() bool { return h.settled.State == Present && h.latest
 
 // tracker keeps the history of every kind that a gate was asked about.
 type tracker struct {
-	checker *Checker
+	monitor *apis.Monitor
+	isGone  func(context.Context, *apis.Reading, schema.GroupVersionKind) bool // may be nil
 	fields  *fieldChecker
 	grace   time.Duration
 
 	mu      sync.RWMutex
 	kinds   map[schema.GroupVersionKind]*history
-	groups  sets.Set[string]
 	holds   map[schema.GroupKind]string // the reason for each
-	checks  int
-	changed chan struct{} // closed and replaced on each change
+	changed chan struct{}               // closed and replaced on each change
 
 	subscriptions map[*subscription]bool
 }
 
-func newTracker(checker *Checker, fields *fieldChecker, grace time.Duration) *tracker {
-	return &tracker{
-		checker: checker, fields: fields, grace: grace, holds: map[schema.GroupKind]string{},
-		kinds: map[schema.GroupVersionKind]*history{}, groups: sets.New[string](), changed: make(chan struct{}),
-		subscriptions: map[*subscription]bool{},
+func newTracker(link *gatelink.Link[Result], fields *fieldChecker, grace time.Duration) *tracker {
+	t := &tracker{
+		monitor: link.Monitor, isGone: link.IsGone, fields: fields, grace: grace, holds: map[schema.GroupKind]string{},
+		kinds: map[schema.GroupVersionKind]*history{}, changed: make(chan struct{}), subscriptions: map[*subscription]bool{},
 	}
+	t.monitor.Listen(t.record)
+	return t
 }
 
 // track reports whether any of the kinds is new.
@@ -79,53 +77,59 @@ func (t *tracker) track(kinds ...schema.GroupVersionKind) (added bool) {
 	defer t.mu.Unlock()
 	for _, kind := range kinds {
 		if t.kinds[kind] == nil {
-			t.kinds[kind] = &history{latest: unknown(kind, errNotChecked)}
-			t.groups.Insert(kind.Group)
+			t.kinds[kind] = &history{latest: unknown(kind, apis.ErrNotChecked)}
+			t.monitor.Track(kind)
 			added = true
 		}
 	}
 	return added
 }
 
-func (t *tracker) tracksGroup(group string) bool {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return t.groups.Has(group)
-}
-
-func (t *tracker) all() []schema.GroupVersionKind {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return slices.Collect(maps.Keys(t.kinds))
-}
-
-// check asks the server about tracked kinds and records the answers.
+// check asks the server now, and returns the results for some tracked kinds, whatever the holds.
 func (t *tracker) check(ctx context.Context, kinds ...schema.GroupVersionKind) []Result {
-	t.mu.Lock()
-	t.checks++
-	number := t.checks
-	t.mu.Unlock()
+	_, err := t.monitor.Refresh(ctx)
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	results := make([]Result, len(kinds))
+	for i, kind := range kinds {
+		if results[i] = t.kinds[kind].latest; err != nil {
+			results[i] = unknown(kind, err)
+		}
+	}
+	return results
+}
 
-	results := t.checker.Check(ctx, kinds...)
+// record adds a reading to the history of every kind.
+func (t *tracker) record(ctx context.Context, reading *apis.Reading) {
+	t.mu.RLock()
+	kinds := slices.Collect(maps.Keys(t.kinds))
+	t.mu.RUnlock()
+	results, graces := make([]Result, len(kinds)), make([]time.Duration, len(kinds))
+	for i, kind := range kinds {
+		results[i], graces[i] = resultOf(reading, kind), t.grace
+		if results[i].State == Absent && t.isGone != nil && t.settledState(kind) == Present && t.isGone(ctx, reading, kind) {
+			graces[i] = 0
+		}
+	}
 	t.fields.apply(ctx, results)
 	if ctx.Err() != nil {
-		return results // one caller's impatience says nothing about the server
+		return // one caller's impatience says nothing about the server
 	}
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now, changed := time.Now(), false
-	for _, result := range results {
-		// A slow check must not overwrite one that began after it.
-		if h := t.kinds[result.Kind]; number > h.check {
-			h.check = number
-			changed = h.observe(result, now, t.grace) || changed
+	now, changed, graceBegan := time.Now(), false, false
+	for i, result := range results {
+		if h := t.kinds[result.Kind]; h.observe(result, now, graces[i]) {
+			changed, graceBegan = true, graceBegan || h.inGrace()
 		}
+	}
+	if graceBegan {
+		time.AfterFunc(t.grace, t.monitor.Poke)
 	}
 	if changed {
 		t.announce()
 	}
-	return results
 }
 
 // announce wakes everyone who waits for a change. The caller has the lock.
@@ -229,27 +233,15 @@ func (t *tracker) await(ctx context.Context, kinds []schema.GroupVersionKind, do
 	return nil, false
 }
 
-// untilGraceEnds returns the time until the first grace period ends, or limit if that is sooner.
-func (t *tracker) untilGraceEnds(limit time.Duration) time.Duration {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	for _, h := range t.kinds {
-		if h.inGrace() {
-			limit = min(limit, time.Until(h.absentSince.Add(t.grace)))
-		}
+func latestOf(histories []history) []Result {
+	results := make([]Result, len(histories))
+	for i, h := range histories {
+		results[i] = h.latest
 	}
-	return limit
+	return results
 }
 
-func missingNow(histories []history) []Result {
-	var missing []Result
-	for _, h := range histories {
-		if h.latest.State != Present {
-			missing = append(missing, h.latest)
-		}
-	}
-	return missing
-}
+func missingNow(histories []history) []Result { return notPresent(latestOf(histories)) }
 
 func allPresent(histories []history) bool { return len(missingNow(histories)) == 0 }
 

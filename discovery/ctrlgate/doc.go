@@ -1,21 +1,21 @@
-// Package ctrlgate runs controller-runtime controllers only while their kinds are served. A
-// kubebuilder SetupWithManager function needs no change.
+// Package ctrlgate lets a controller-runtime operator run on any subset of its CRDs.
 //
-// Pass the manager's options through [Prepare], make one [Gate] for the manager, and give each
-// set-up function to [Gate.Add]. That function runs again at each start, after the manager has
-// started. So register health checks, metrics and webhooks outside it, make its sources inside
-// it, and give its goroutines the [Context] of its run.
+// [Prepare] is the whole change for most operators: while a CRD of the API groups that it is given
+// is absent, its kind reads as empty, and its controllers run idle.
 //
-// A gate also works on a manager that is not from Prepare, but then it cannot protect the rest of
-// the manager: when a gated kind is gone, its informers are removed with every handler and index
-// that was added outside the gate, cache.Options.ByObject cannot name a missing kind, and
-// everything that is gated runs on the leader only.
+// A [Gate] saves those idle controllers, and keeps controllers off a schema that is too old. Give
+// each kubebuilder SetupWithManager function to [Gate.Add]. A gated controller starts once its kinds
+// are served, and is never stopped: when a kind goes, its informer stays, empty. So no event is
+// missed and no finalizer is stranded.
 //
-// While the manager runs, controller-runtime's metrics registry has these series, each with
-// the label name:
+// It does not guarantee that every API server of the cluster agrees, or that a kind is still served
+// when you use it.
 //
-//	crdset_gate_phase           1 for the current value of the label phase; otherwise 0, or absent for Syncing
-//	crdset_gate_missing_kinds   kinds that the last check did not find served
-//	crdset_gate_starts_total    calls of the set-up function
-//	crdset_gate_failures_total  failures of the set-up function or of what it added
+// # How it works
+//
+// Prepare puts one transport below the manager's clients and cache, which answers for absent kinds.
+// Its REST mapper guesses the plural and the scope of a kind that it has never seen. The transport
+// corrects the plural. A client asks for the scope at each request, so it follows by itself. A cache
+// does not, so a kind that turns out to have the other scope gets a second cache, with the same
+// handlers and indexes, and its informers in the first stay empty.
 package ctrlgate

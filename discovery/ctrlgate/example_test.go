@@ -7,12 +7,9 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	ctrl "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -21,6 +18,12 @@ import (
 
 	"github.com/crdset/go-crdset/discovery/ctrlgate"
 	"github.com/crdset/go-crdset/discovery/discoverytest"
+	"github.com/crdset/go-crdset/discovery/internal/toys"
+)
+
+type (
+	Widget = toys.Widget
+	Gadget = toys.Gadget
 )
 
 // WidgetReconciler makes a Gadget for each Widget, if the cluster has that kind.
@@ -42,30 +45,31 @@ func (r *WidgetReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 	return ctrl.Result{}, client.IgnoreAlreadyExists(r.Create(ctx, gadget))
 }
 
-// An operator's main, which starts with or without its CRDs.
-func Example() {
-	ctx, scheme := ctrl.SetupSignalHandler(), runtime.NewScheme()
-	version := schema.GroupVersion{Group: "example.com", Version: "v1"}
-	scheme.AddKnownTypes(version, &Widget{}, &WidgetList{}, &Gadget{}, &GadgetList{})
-	metav1.AddToGroupVersion(scheme, version)
-	options := ctrl.Options{Scheme: scheme, Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
-		&Widget{}: {Label: labels.SelectorFromSet(labels.Set{"shard": "a"})},
-	}}}
-	byColor := func(object client.Object) []string { return []string{object.(*Widget).Spec.Color} }
+// The whole change that lets an operator run on any subset of its CRDs.
+func ExamplePrepare() {
+	config, options := ctrl.GetConfigOrDie(), ctrl.Options{Scheme: toys.NewScheme("toys.example.com")}
 
-	mgr, err := ctrl.NewManager(ctrl.GetConfigOrDie(), ctrlgate.Prepare(options))
+	mgr, err := ctrl.NewManager(config, ctrlgate.Prepare(options, "toys.example.com"))
 	if err != nil {
 		log.Fatal(err)
 	}
+	reconciler := &WidgetReconciler{Client: mgr.GetClient()}
+	if err := reconciler.SetupWithManager(mgr); err != nil {
+		log.Fatal(err)
+	}
+	log.Println(mgr.Start(ctrl.SetupSignalHandler()))
+}
+
+// With a gate, a controller starts only once its kind is there.
+func ExampleGate_Add() {
+	var (
+		mgr        ctrl.Manager // from ctrlgate.Prepare
+		reconciler *WidgetReconciler
+	)
 	gate, err := ctrlgate.New(mgr)
 	if err != nil {
 		log.Fatal(err)
 	}
-	err = mgr.GetFieldIndexer().IndexField(ctx, &Widget{}, "spec.color", byColor) // as without the gate
-	if err != nil {
-		log.Fatal(err)
-	}
-	reconciler := &WidgetReconciler{Client: mgr.GetClient(), Gate: gate}
 	err = gate.Add("widget", reconciler.SetupWithManager) // in place of reconciler.SetupWithManager(mgr)
 	if err != nil {
 		log.Fatal(err)
@@ -74,21 +78,20 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	log.Println(mgr.Start(ctx))
 }
 
-// A set-up function runs again at each start, so what it starts must end with its run.
+// A goroutine that a set-up function starts must end if that call fails.
 func ExampleContext() {
 	var (
 		gate       *ctrlgate.Gate // from ctrlgate.New
 		reconciler *WidgetReconciler
 		poll       func(context.Context) // sends to events
 	)
-	events := make(chan event.GenericEvent) // the channel may outlive a run
+	events := make(chan event.GenericEvent)
 	err := gate.Add("widget", func(mgr ctrl.Manager) error {
 		go wait.UntilWithContext(ctrlgate.Context(mgr), poll, time.Minute)
 		return ctrl.NewControllerManagedBy(mgr).For(&Widget{}).
-			WatchesRawSource(source.Channel(events, &handler.EnqueueRequestForObject{})). // its source may not
+			WatchesRawSource(source.Channel(events, &handler.EnqueueRequestForObject{})).
 			Complete(reconciler)
 	})
 	if err != nil {
@@ -98,15 +101,15 @@ func ExampleContext() {
 
 // A unit test of a reconciler, with no server.
 func ExampleNewDetached() {
-	scheme, version := runtime.NewScheme(), schema.GroupVersion{Group: "example.com", Version: "v1"}
-	scheme.AddKnownTypes(version, &Widget{}, &WidgetList{}, &Gadget{}, &GadgetList{})
+	scheme, version := toys.NewScheme("toys.example.com"), schema.GroupVersion{Group: "toys.example.com", Version: "v1"}
 
 	served := discoverytest.New()
 	gate, err := ctrlgate.NewDetached(served, scheme)
 	if err != nil {
 		log.Fatal(err)
 	}
-	reconciler := &WidgetReconciler{Client: fake.NewClientBuilder().WithScheme(scheme).Build(), Gate: gate}
+	objects := ctrlgate.PrepareFake(fake.NewClientBuilder().WithScheme(scheme).Build(), served, "toys.example.com")
+	reconciler := &WidgetReconciler{Client: objects, Gate: gate}
 
 	reconcile := func() {
 		ctx, key := context.Background(), client.ObjectKey{Namespace: "default", Name: "first"}

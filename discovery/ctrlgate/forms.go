@@ -1,10 +1,10 @@
 package ctrlgate
 
 import (
-	"fmt"
+	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -18,7 +18,6 @@ const (
 	typedForm form = iota
 	unstructuredForm
 	metadataForm
-	formCount
 )
 
 type informerKey struct {
@@ -26,38 +25,19 @@ type informerKey struct {
 	form form
 }
 
+// keyOf takes an object or a list.
 func keyOf(object runtime.Object, scheme *runtime.Scheme) (informerKey, error) {
 	kind, err := apiutil.GVKForObject(object, scheme)
+	if _, isList := object.(client.ObjectList); isList && meta.IsListType(object) {
+		kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	}
 	switch object.(type) {
 	case runtime.Unstructured:
 		return informerKey{kind, unstructuredForm}, err
-	case *metav1.PartialObjectMetadata:
+	case *metav1.PartialObjectMetadata, *metav1.PartialObjectMetadataList:
 		return informerKey{kind, metadataForm}, err
 	}
 	return informerKey{kind, typedForm}, err
-}
-
-func allForms(scheme *runtime.Scheme, kind schema.GroupVersionKind) []client.Object {
-	objects := []client.Object{&unstructured.Unstructured{}, &metav1.PartialObjectMetadata{}}
-	if typed, err := typedObject(scheme, kind); err == nil {
-		objects = append(objects, typed)
-	}
-	for _, object := range objects {
-		object.GetObjectKind().SetGroupVersionKind(kind)
-	}
-	return objects
-}
-
-func typedObject(scheme *runtime.Scheme, kind schema.GroupVersionKind) (client.Object, error) {
-	made, err := scheme.New(kind)
-	if err != nil {
-		return nil, err
-	}
-	object, ok := made.(client.Object)
-	if !ok {
-		return nil, fmt.Errorf("%T has no object metadata", made)
-	}
-	return object, nil
 }
 
 // copyOf is for an object that is kept, since its owner may change or reuse it.
@@ -66,8 +46,4 @@ func copyOf(object client.Object) client.Object {
 		return copied
 	}
 	return object
-}
-
-func kindName(kind schema.GroupVersionKind) string {
-	return kind.GroupVersion().String() + "/" + kind.Kind
 }

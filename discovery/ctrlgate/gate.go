@@ -12,63 +12,63 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	clientdiscovery "k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/crdset/go-crdset/discovery"
-	"github.com/crdset/go-crdset/discovery/internal/gaterun"
+	"github.com/crdset/go-crdset/discovery/internal/apis"
+	"github.com/crdset/go-crdset/discovery/internal/gatelink"
+	"github.com/crdset/go-crdset/internal/gateseam"
+	"github.com/crdset/go-crdset/internal/watches"
 )
 
-// Gate starts and stops a manager's controllers by the rules of [discovery.Gate]. It is safe
-// for concurrent use. Make only one for a manager.
+// Gate starts a manager's controllers once their kinds are served. It is safe for concurrent use.
 type Gate struct {
-	mgr       manager.Manager // nil if detached
-	scheme    *runtime.Scheme
-	gate      *discovery.Gate
-	informers informerSource
-	prepared  bool // whether the manager's options came from Prepare
-	log       logr.Logger
-	// watchStarts tells OnChange when a Source has begun to watch.
-	watchStarts signals
+	scheme *runtime.Scheme
+	gate   *discovery.Gate // it knows the kinds, and runs no function
+	holds  holds
+
+	// A detached gate has none of these.
+	mgr      manager.Manager
+	prepared *prepared
+	link     *gatelink.Link[discovery.Result]
+	log      logr.Logger
+	indexes  indexes
+
+	mu      sync.Mutex
+	entries map[string]*entry
+	checks  []func() error
+	launch  func(*entry) // set while the manager runs
+	ended   bool
 }
 
-// New returns a Gate that runs with the manager. Every replica checks discovery, so that
-// [Gate.Ready] and [Gate.Served] work on all of them. Unless the manager's options came from
-// [Prepare], gated set-ups run only on the leader. New makes no request.
+// New returns the Gate of a manager whose options came from [Prepare]. A manager has only one. It
+// runs on every replica, so that [Gate.Ready] and [Gate.Served] work on all of them. New makes no request.
 func New(mgr manager.Manager, opts ...Option) (*Gate, error) {
 	if mgr == nil {
 		return nil, errors.New("the manager is nil")
 	}
-	discoveryClient, err := newDiscoveryClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	p, err := preparedOf(mgr)
 	if err != nil {
 		return nil, err
 	}
-	settings := newSettings(opts)
-	g := &Gate{mgr: mgr, scheme: mgr.GetScheme(), log: mgr.GetLogger().WithName("ctrlgate")}
-	var start <-chan struct{}
-	if prepared, ok := mgr.GetCache().(*preparedCache); ok {
-		g.informers, g.prepared = prepared, true
-	} else {
-		preflight, err := newPreflight(mgr, discoveryClient.RESTClient(), settings.cache)
-		if err != nil {
-			return nil, err
-		}
-		g.informers, start = newPool(mgr.GetCache(), g.scheme, preflight, g.log), mgr.Elected()
+	if p.gate.Load() != nil {
+		return nil, errors.New("the manager has a gate already: call ctrlgate.New once, and share the gate")
 	}
-	g.gate, err = g.newDiscoveryGate(discoveryClient, settings, start)
-	if err != nil {
+	g := &Gate{
+		scheme: mgr.GetScheme(), mgr: mgr, prepared: p, log: mgr.GetLogger().WithName("ctrlgate"), entries: map[string]*entry{},
+		link: &gatelink.Link[discovery.Result]{Client: p.clients.Discovery, Monitor: p.clients.Monitor, IsGone: p.clients.IsGone},
+	}
+	if g.gate, err = g.newDiscoveryGate(g.link, newSettings(opts)); err != nil {
 		return nil, err
 	}
-	metrics, err := registeredCollector()
-	if err != nil {
-		return nil, err
-	}
-	if err := mgr.Add(runnable{g, metrics}); err != nil {
+	if err := errors.Join(mgr.Add(poller{g}), mgr.Add(launcher{g})); err != nil {
 		return nil, fmt.Errorf("adding the gate to the manager: %w", err)
 	}
+	p.clients.CheckWrites(g.writeCheck)
+	p.gate.Store(g)
 	return g, nil
 }
 
@@ -81,25 +81,15 @@ func NewDetached(discoveryClient discovery.Client, scheme *runtime.Scheme, opts 
 	}
 	g := &Gate{scheme: scheme}
 	var err error
-	g.gate, err = g.newDiscoveryGate(discoveryClient, newSettings(opts), nil)
+	g.gate, err = g.newDiscoveryGate(discoveryClient, newSettings(opts))
 	if err != nil {
 		return nil, err
 	}
 	return g, nil
 }
 
-func newDiscoveryClient(config *rest.Config, httpClient *http.Client) (*clientdiscovery.DiscoveryClient, error) {
-	config = rest.CopyConfig(config)
-	config.QPS, config.RateLimiter = -1, nil // the gate paces itself, and must not queue behind reconcilers
-	discoveryClient, err := clientdiscovery.NewDiscoveryClientForConfigAndClient(config, httpClient)
-	if err != nil {
-		return nil, fmt.Errorf("making a discovery client: %w", err)
-	}
-	return discoveryClient, nil
-}
-
-func (g *Gate) newDiscoveryGate(discoveryClient discovery.Client, settings settings, start <-chan struct{}) (*discovery.Gate, error) {
-	opts := append(slices.Clone(settings.gate), discovery.WithStartSignal(start))
+func (g *Gate) newDiscoveryGate(discoveryClient discovery.Client, settings settings) (*discovery.Gate, error) {
+	opts := append(slices.Clone(settings.gate), discovery.WithStartSignal(nil))
 	for _, wanted := range settings.fields {
 		kind, err := g.kindOf(wanted.object)
 		if err != nil {
@@ -110,60 +100,70 @@ func (g *Gate) newDiscoveryGate(discoveryClient discovery.Client, settings setti
 	return discovery.NewGate(discoveryClient, opts...)
 }
 
-// Add runs what setup adds to the manager while its kinds are served, and stops that when one of
-// them is gone. It may be called before or after the manager starts. The name stands for the
-// controller in statuses, logs and metrics. setup is called once for each start.
+// Add calls setup, and starts what it adds to the manager once its kinds are served. Those are the
+// For kind of each of its controllers, and each other kind that they watch or index and that is not
+// tolerated. From then on all of them are tolerated, and nothing is stopped before the manager is.
 //
-// With no objects, the kinds are those that the set-up's controllers watch and that it indexes.
-// setup is then first called before they are known to be served, and what it added waits for them.
-// Watch a kind that the controller can do without through [Gate.Source].
-//
-// With objects, the kinds are theirs, and setup is called only once those are served. Give an
-// object for each kind that the controller watches or reads and that may be missing: typed and in
+// Any objects name kinds that must all be served before setup is even called. Each is typed and in
 // the manager's scheme, or unstructured with its apiVersion and kind set.
 //
-// A failure of setup, or of what it added, shows in [Gate.Statuses] and [Gate.Healthy], and is
-// retried with back-off. It never stops the manager.
+// The name stands for the set-up in statuses, logs and metrics. Add may be called before or after the
+// manager starts. setup is called after it has started, on every replica, and what it adds follows
+// the leader election as it would without the gate.
+//
+// A failure shows in [Gate.Statuses] and [Gate.Healthy], and never stops the manager. If setup fails,
+// or one of its controllers cannot start, it is called again. Any other runnable is started again.
 func (g *Gate) Add(name string, setup func(manager.Manager) error, objects ...client.Object) error {
 	switch {
+	case name == "":
+		return errors.New("a gated set-up needs a name")
 	case setup == nil:
 		return fmt.Errorf("gating %q: the set-up function is nil", name)
 	case g.mgr == nil:
 		return fmt.Errorf("gating %q: a detached gate has no manager to run it in; use New", name)
 	}
 	kinds, err := g.kindsOf(objects...)
+	if err == nil {
+		err = g.add(&entry{gate: g, name: name, setup: setup, named: kinds})
+	}
 	if err != nil {
 		return fmt.Errorf("gating %q: %w", name, err)
 	}
-	awaited := kinds
-	if len(kinds) == 0 {
-		awaited = []schema.GroupVersionKind{gaterun.NoKinds()}
-	}
-	if err := g.gate.Add(name, func(ctx context.Context) error { return g.runOnce(ctx, name, setup, kinds) }, awaited...); err != nil {
-		return err
-	}
-	for _, kind := range kinds {
-		g.informers.follow(kind) // on a follower too, where a read can make an informer
-	}
-	if recorder, ok := g.mgr.(setupRecorder); ok {
+	if recorder, ok := g.mgr.(watches.SetupRecorder); ok {
 		recorder.RecordGatedSetup(name, setup, kinds)
 	}
 	return nil
 }
 
-// setupRecorder is the manager with which package ctrlinstall reads an operator's dependencies.
-type setupRecorder interface {
-	RecordGatedSetup(name string, setup func(manager.Manager) error, kinds []schema.GroupVersionKind)
+func (g *Gate) add(e *entry) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	switch {
+	case g.ended:
+		return errors.New("the manager has stopped")
+	case g.entries[e.name] != nil:
+		return errors.New("the name is taken; choose another")
+	}
+	g.entries[e.name] = e
+	e.need(needs{required: e.named})
+	if g.launch != nil {
+		g.launch(e)
+	}
+	return nil
 }
 
-// Hold stops the controllers that are gated on any version of the kind, and keeps them, and any
-// other gated one that watches it, from starting until [Gate.Release]. Meanwhile [Gate.Served] is
-// false and [Gate.Source] does not watch. Cached reads still work.
-// See [discovery.Gate.Hold].
-func (g *Gate) Hold(kind schema.GroupKind, reason string) { g.gate.Hold(kind, reason) }
+// Hold keeps the gated controllers that use any version of the kind from starting until
+// [Gate.Release], and [Gate.Served] is false meanwhile. It stops none that has started, and none
+// that merely watches a tolerated kind while that is absent.
+func (g *Gate) Hold(kind schema.GroupKind, reason string) {
+	g.hold(kind, gateseam.Hold{Reason: reason})
+}
 
-// Release undoes [Gate.Hold].
-func (g *Gate) Release(kind schema.GroupKind) { g.gate.Release(kind) }
+// Release undoes [Gate.Hold]. A controller then starts on objects that were read after this call.
+func (g *Gate) Release(kind schema.GroupKind) {
+	g.holds.release(kind)
+	g.gate.Release(kind)
+}
 
 // Require marks the objects' kinds as mandatory and checks them now. Its error, a
 // [*discovery.NotServedError], names all that are not served.
@@ -179,19 +179,9 @@ func (g *Gate) Require(ctx context.Context, objects ...client.Object) error {
 // [Gate.Require] is not served.
 func (g *Gate) Ready(r *http.Request) error { return g.gate.Ready(r) }
 
-// Healthy is a check for the manager's AddReadyzCheck. It fails while a controller is failing, so
-// that a bad release does not roll out, and not while one waits. See [discovery.Gate.Healthy].
-func (g *Gate) Healthy(r *http.Request) error { return g.gate.Healthy(r) }
-
-// ServeHTTP serves readiness and the statuses as text. See [discovery.Gate.ServeHTTP].
-func (g *Gate) ServeHTTP(w http.ResponseWriter, r *http.Request) { g.gate.ServeHTTP(w, r) }
-
-// Statuses returns the status of each gated set-up, sorted by name.
-func (g *Gate) Statuses() []discovery.Status { return g.gate.Statuses() }
-
 // Served reports whether the object's kind is served, cheaply enough to ask on every reconcile.
 // An error means that it is not known: return it, and do not act as if the kind were missing.
-// See [discovery.Gate.Served].
+// It is false as soon as a tolerated kind is gone. See [discovery.Gate.Served].
 func (g *Gate) Served(ctx context.Context, object client.Object) (bool, error) {
 	kind, err := g.kindOf(object)
 	if err != nil {
@@ -219,25 +209,42 @@ func (g *Gate) kindOf(object client.Object) (schema.GroupVersionKind, error) {
 	if err != nil {
 		return kind, fmt.Errorf("the kind of a %T is not known (add its type to the manager's scheme or, if it is unstructured, set its apiVersion and kind): %w", object, err)
 	}
-	return kind, nil
+	return kind, apis.Validate(kind)
 }
 
-// runnable keeps Start out of the Gate's own methods.
-type runnable struct {
-	*Gate
-	metrics *collector
+// poller follows discovery. A runnable with GetCache starts with the caches, before they have synced.
+type poller struct{ *Gate }
+
+func (p poller) GetCache() cache.Cache { return p.prepared.cache }
+
+func (p poller) Start(ctx context.Context) error {
+	p.prepared.metrics.add(p.Gate)
+	defer p.prepared.metrics.remove(p.Gate)
+	return p.gate.Run(logr.NewContext(ctx, p.log))
 }
 
-func (runnable) NeedLeaderElection() bool { return false }
+// launcher runs the set-ups, once the caches have synced.
+type launcher struct{ *Gate }
 
-func (r runnable) Start(ctx context.Context) error {
-	r.metrics.add(r.gate)
-	defer r.metrics.remove(r.gate)
+func (launcher) NeedLeaderElection() bool { return false }
 
-	ctx, cancel := context.WithCancel(logr.NewContext(ctx, r.log))
-	var following sync.WaitGroup
-	defer following.Wait()
-	defer cancel()
-	following.Go(func() { r.informers.run(ctx, r.gate) })
-	return r.gate.Run(ctx)
+func (l launcher) Start(ctx context.Context) error {
+	if _, err := l.link.Monitor.Refresh(ctx); err != nil {
+		return nil //nolint:nilerr // the manager has stopped
+	}
+	var running sync.WaitGroup
+	l.mu.Lock()
+	l.launch = func(e *entry) { running.Go(func() { e.run(logr.NewContext(ctx, l.log.WithValues("gate", e.name))) }) }
+	for _, e := range l.entries {
+		l.launch(e)
+	}
+	l.mu.Unlock()
+
+	<-ctx.Done()
+
+	l.mu.Lock()
+	l.launch, l.ended = nil, true
+	l.mu.Unlock()
+	running.Wait()
+	return nil
 }

@@ -3,6 +3,8 @@ package ctrlgate
 import (
 	"context"
 	"errors"
+	"fmt"
+	"reflect"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -11,10 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
-// Context returns the context of the run for which a gated set-up function was given mgr. It ends
-// when the gate stops that run, so give it to any goroutine that the function starts.
+// Context returns the context for a goroutine that a gated set-up function starts. It ends when the
+// manager stops, or when that call of the function has failed.
 //
 // Any other manager gives [context.Background], unless it has a method RunContext() context.Context.
 func Context(mgr manager.Manager) context.Context {
@@ -23,7 +27,7 @@ func Context(mgr manager.Manager) context.Context {
 	}
 	if mgr != nil {
 		// A set-up may have wrapped its manager, which hides the method but not the cache.
-		if gated, ok := mgr.GetCache().(*setupCache); ok {
+		if gated, ok := mgr.GetCache().(*gatedCache); ok {
 			return gated.ctx
 		}
 	}
@@ -33,30 +37,26 @@ func Context(mgr manager.Manager) context.Context {
 // gatedManager is the manager that a set-up function sees.
 type gatedManager struct {
 	manager.Manager
-	cache     *setupCache
-	runnables *runnableGroup
+	attempt *attempt
 }
 
-func (m *gatedManager) Add(runnable manager.Runnable) error { return m.runnables.add(runnable) }
+func (m *gatedManager) Add(runnable manager.Runnable) error { return m.attempt.add(runnable) }
 
-func (m *gatedManager) GetCache() cache.Cache { return m.cache }
+func (m *gatedManager) GetCache() cache.Cache { return m.attempt.cache }
 
-func (m *gatedManager) GetFieldIndexer() client.FieldIndexer { return m.cache }
+func (m *gatedManager) GetFieldIndexer() client.FieldIndexer { return m.attempt.cache }
 
-// GetAPIReader returns a reader that follows a kind's change of plural or scope, as the client does.
+// GetAPIReader returns a reader that follows a kind's change of scope, as the client does.
 func (m *gatedManager) GetAPIReader() client.Reader {
-	if !m.cache.gate.prepared {
-		return m.Manager.GetAPIReader()
-	}
 	options := client.Options{HTTPClient: m.GetHTTPClient(), Scheme: m.GetScheme(), Mapper: m.GetRESTMapper()}
-	reader, err := newRenewingClient(options.Mapper, func() (client.Client, error) { return client.New(m.GetConfig(), options) })
+	reader, err := m.attempt.gate.prepared.newClient(m.GetConfig(), options, client.New)
 	if err != nil {
 		return m.Manager.GetAPIReader()
 	}
 	return reader
 }
 
-// GetControllerOptions lets a name be used again: controller-runtime never releases one.
+// GetControllerOptions lets a set-up that failed use its names again: controller-runtime never releases one.
 func (m *gatedManager) GetControllerOptions() config.Controller {
 	options := m.Manager.GetControllerOptions()
 	options.SkipNameValidation = ptr.To(true)
@@ -67,58 +67,113 @@ func (m *gatedManager) Start(context.Context) error {
 	return errors.New("a gated set-up function must not start the manager: it is already running")
 }
 
-// setupCache is a lease that can put indexes off until the set-up function has returned. One that
-// waited for an index's kind could not go on to show which others it needs.
-type setupCache struct {
-	*lease
+// gatedCache is the cache as a set-up or an optional source sees it. Its informers may be for missing
+// kinds, and lose their handlers when its context ends.
+type gatedCache struct {
+	*preparedCache
+	ctx     context.Context
+	opts    []cache.InformerGetOption
+	attempt *attempt // nil for a source
 
-	deferredMu sync.Mutex
-	deferring  bool
-	deferred   []deferredIndex
+	mu       sync.Mutex
+	unsynced []cache.Informer // when they were taken
 }
 
-type deferredIndex struct {
-	kind    schema.GroupVersionKind
-	object  client.Object
-	field   string
-	extract client.IndexerFunc
+func (c *gatedCache) GetInformer(ctx context.Context, object client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	k, key, err := c.kindOf(object)
+	if err != nil {
+		return nil, err
+	}
+	entryFrom(c.ctx).uses(key)
+	informer, err := k.informer(ctx, c.ctx, key.form, object, append(opts, c.opts...)...)
+	if err == nil && !informer.HasSynced() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.unsynced = append(c.unsynced, informer)
+	}
+	return informer, err
 }
 
-func (c *setupCache) IndexField(ctx context.Context, object client.Object, field string, extract client.IndexerFunc) error {
-	kind, err := c.gate.kindOf(object)
+func (c *gatedCache) GetInformerForKind(ctx context.Context, kind schema.GroupVersionKind, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	object, err := c.typedObject(kind)
+	if err != nil {
+		return nil, err
+	}
+	return c.GetInformer(ctx, object, opts...)
+}
+
+// WaitForCacheSync waits only for the informers that were taken from this cache, so that no other
+// can hold a controller up.
+func (c *gatedCache) WaitForCacheSync(ctx context.Context) bool {
+	c.mu.Lock()
+	unsynced := c.unsynced
+	c.mu.Unlock()
+	for _, informer := range unsynced {
+		for !informer.HasSynced() {
+			if !pause(ctx) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (c *gatedCache) IndexField(ctx context.Context, object client.Object, field string, extract client.IndexerFunc) error {
+	key, err := keyOf(object, c.scheme)
 	if err != nil {
 		return err
 	}
-	c.deferredMu.Lock()
-	deferring := c.deferring
-	if deferring {
-		c.deferred = append(c.deferred, deferredIndex{kind, copyOf(object), field, extract})
-	}
-	c.deferredMu.Unlock()
-	if deferring {
+	added := &index{indexKey{key, field}, copyOf(object), extract, c.attempt}
+	if c.attempt.putOff(added) {
 		return nil
 	}
-	return c.lease.IndexField(ctx, object, field, extract)
+	return c.attempt.gate.indexes.add(ctx, added)
 }
 
-func (c *setupCache) indexedKinds() (kinds []schema.GroupVersionKind) {
-	c.deferredMu.Lock()
-	defer c.deferredMu.Unlock()
-	for _, index := range c.deferred {
-		kinds = append(kinds, index.kind)
-	}
-	return kinds
+type indexKey struct {
+	informerKey
+	field string
 }
 
-func (c *setupCache) addDeferredIndexes(ctx context.Context) error {
-	c.deferredMu.Lock()
-	deferred := c.deferred
-	c.deferring, c.deferred = false, nil
-	c.deferredMu.Unlock()
-	for _, index := range deferred {
-		if err := c.lease.IndexField(ctx, index.object, index.field, index.extract); err != nil {
-			return err
+// index is a field index that a set-up adds.
+type index struct {
+	indexKey
+	object  client.Object
+	extract client.IndexerFunc
+	by      *attempt
+}
+
+// indexes lets a set-up that is called again add its indexes again, and set-ups share one.
+type indexes struct {
+	byKey sync.Map // of *indexSlot
+}
+
+type indexSlot struct {
+	sync.Mutex
+	first *index
+}
+
+func (is *indexes) add(ctx context.Context, added *index) error {
+	value, _ := is.byKey.LoadOrStore(added.indexKey, &indexSlot{})
+	slot, _ := value.(*indexSlot)
+	slot.Lock()
+	defer slot.Unlock()
+	if first := slot.first; first != nil {
+		// Two values are equal only for one closure. Their Pointer is that of the code, which closures share.
+		if first.by != added.by && first.by.entry == added.by.entry || reflect.ValueOf(first.extract) == reflect.ValueOf(added.extract) {
+			return nil
 		}
+		return fmt.Errorf("indexer conflict: %s is already indexed by %s, by %q: add the index once, or give each its own name",
+			apis.KindName(added.kind), added.field, first.by.name)
 	}
+	k, key, err := added.by.cache.kindOf(added.object)
+	if err != nil {
+		return err
+	}
+	added.by.uses(key)
+	if err := k.index(ctx, key, added.object, added.field, added.extract); err != nil {
+		return fmt.Errorf("indexing %s by %s: %w", apis.KindName(added.kind), added.field, err)
+	}
+	slot.first = added
 	return nil
 }

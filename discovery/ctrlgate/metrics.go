@@ -15,9 +15,10 @@ import (
 // the registry is global and managers are not.
 type collector struct {
 	phase, missing, starts, failures *prometheus.Desc
+	absentWrites                     *prometheus.CounterVec
 
 	mu    sync.Mutex
-	gates map[*discovery.Gate]bool
+	gates map[*Gate]bool
 }
 
 func registeredCollector() (*collector, error) {
@@ -27,7 +28,10 @@ func registeredCollector() (*collector, error) {
 		missing:  prometheus.NewDesc("crdset_gate_missing_kinds", "Kinds of a gated controller that the last check did not find served.", name, nil),
 		starts:   prometheus.NewDesc("crdset_gate_starts_total", "Times that a gated controller was set up.", name, nil),
 		failures: prometheus.NewDesc("crdset_gate_failures_total", "Times that a gated controller or its set-up failed.", name, nil),
-		gates:    map[*discovery.Gate]bool{},
+		absentWrites: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "crdset_absent_writes_total", Help: "Creates and applies that failed because the cluster lacks their kind.",
+		}, []string{"group", "kind"}),
+		gates: map[*Gate]bool{},
 	}
 	err := metrics.Registry.Register(c)
 	if err == nil {
@@ -39,16 +43,16 @@ func registeredCollector() (*collector, error) {
 			return existing, nil
 		}
 	}
-	return nil, fmt.Errorf("registering the crdset_gate metrics: %w", err)
+	return nil, fmt.Errorf("registering the crdset metrics: %w", err)
 }
 
-func (c *collector) add(gate *discovery.Gate) {
+func (c *collector) add(gate *Gate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.gates[gate] = true
 }
 
-func (c *collector) remove(gate *discovery.Gate) {
+func (c *collector) remove(gate *Gate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	delete(c.gates, gate)
@@ -58,11 +62,13 @@ func (c *collector) Describe(descriptions chan<- *prometheus.Desc) {
 	for _, description := range []*prometheus.Desc{c.phase, c.missing, c.starts, c.failures} {
 		descriptions <- description
 	}
+	c.absentWrites.Describe(descriptions)
 }
 
 // Collect adds up statuses of one name from several managers: a repeated series would fail
 // the whole scrape.
 func (c *collector) Collect(samples chan<- prometheus.Metric) {
+	c.absentWrites.Collect(samples)
 	send := func(description *prometheus.Desc, kind prometheus.ValueType, value int, labels ...string) {
 		sample, err := prometheus.NewConstMetric(description, kind, float64(value), labels...)
 		if err != nil {
@@ -81,9 +87,6 @@ func (c *collector) Collect(samples chan<- prometheus.Metric) {
 		}
 		for phase := discovery.Waiting; phase <= discovery.Stopping; phase++ { // a controller is never Done
 			send(c.phase, prometheus.GaugeValue, phases[phase], name, phase.String())
-		}
-		if syncing := phases[discovery.Syncing]; syncing > 0 {
-			send(c.phase, prometheus.GaugeValue, syncing, name, discovery.Syncing.String())
 		}
 		send(c.missing, prometheus.GaugeValue, missing, name)
 		send(c.starts, prometheus.CounterValue, starts, name)

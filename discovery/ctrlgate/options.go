@@ -1,7 +1,6 @@
 package ctrlgate
 
 import (
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/crdset/go-crdset/discovery"
@@ -12,7 +11,6 @@ type Option func(*settings)
 
 type settings struct {
 	gate   []discovery.GateOption
-	cache  *cache.Options
 	fields []wantedFields
 }
 
@@ -29,26 +27,15 @@ func newSettings(opts []Option) settings {
 	return s
 }
 
-// WithFields makes the gate treat the object's kind as missing while its schema lacks one of the
-// fields, such as "spec.network". Cached reads of the kind still work. See [discovery.WithFields].
+// WithFields keeps the controllers of the object's kind from starting while its schema lacks one of
+// the fields, such as "spec.network", and [Gate.Served] is then false. Under a controller that runs
+// already, a write that sets such a field fails. Reads still work. See [discovery.WithFields].
 func WithFields(object client.Object, paths ...string) Option {
 	return func(s *settings) { s.fields = append(s.fields, wantedFields{object, paths}) }
 }
 
-// WithGateOptions passes options, such as the grace period, to the underlying [discovery.Gate].
+// WithGateOptions passes options, such as the poll interval, to the underlying [discovery.Gate].
 // A start signal is ignored: the manager's election decides.
 func WithGateOptions(opts ...discovery.GateOption) Option {
 	return func(s *settings) { s.gate = append(s.gate, opts...) }
-}
-
-// WithCacheOptions tells the gate the options that the manager's cache was made with. Pass it
-// if they limit the cache to namespaces or by a field selector, as the operator's role does. A
-// manager from [Prepare] does not need it.
-//
-// Before it makes an informer, the gate tries that informer's list and watch, and a manager
-// does not reveal their scope. Without this option, a cache with DefaultNamespaces still works,
-// but a forbidden kind takes a minute to be reported, and meanwhile holds up the start of
-// controllers that are not gated. Any other cache is taken to cover the whole cluster.
-func WithCacheOptions(options cache.Options) Option {
-	return func(s *settings) { s.cache = &options }
 }

@@ -6,175 +6,257 @@ import (
 	"fmt"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"github.com/go-logr/logr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/crdset/go-crdset/discovery/internal/gaterun"
+	"github.com/crdset/go-crdset/discovery/internal/apis"
+	"github.com/crdset/go-crdset/discovery/internal/backoff"
+	"github.com/crdset/go-crdset/internal/watches"
 )
 
-// refusalDelay lets a controller fail by itself on a refused informer. Cancelled while it waits
-// for its sources, it would start its workers on caches that have not synced.
-const refusalDelay = time.Second
+// attempt is one call of a set-up function, and runs what that call added. The real manager would
+// start those runnables at once, and any error of theirs would stop it.
+type attempt struct {
+	*entry
+	ctx     context.Context
+	fail    context.CancelCauseFunc
+	cache   *gatedCache
+	lacked  time.Time // see entry.await
+	logOnce sync.Once
+	running sync.WaitGroup
 
-// runOnce sets a controller up and runs it until the context ends or something fails.
-func (g *Gate) runOnce(ctx context.Context, name string, setup func(manager.Manager) error, kinds []schema.GroupVersionKind) error {
-	run := gaterun.FromContext(ctx)
-	ctx, cancel := context.WithCancel(ctx)
-	lease := g.newLease(ctx, name, kinds)
-	group := &runnableGroup{ctx: ctx, gate: g, failed: make(chan error, 1)}
-	defer func() {
-		cancel()
-		group.wait()
-		lease.release()
-		resetQueueDepth(group.added())
-	}()
-	run.SetProgress(func() gaterun.Progress {
-		return gaterun.Progress{Standby: group.isStandingBy(), Unsynced: lease.unsynced()}
-	})
-
-	mgr := &gatedManager{Manager: g.mgr, cache: &setupCache{lease: lease}, runnables: group}
-	findKinds := len(kinds) == 0
-	if findKinds {
-		lease.await, mgr.cache.deferring = run.Await, true
-	}
-	if err := setup(mgr); err != nil {
-		return fmt.Errorf("set-up: %w", err)
-	}
-	var watched []schema.GroupVersionKind
-	for _, runnable := range group.added() {
-		watched = append(watched, watchedKinds(runnable, mgr.cache, g.scheme)...)
-	}
-	if findKinds {
-		if err := awaitSetup(ctx, run, mgr.cache, append(watched, mgr.cache.indexedKinds()...)); err != nil {
-			return err
-		}
-	} else if !awaitHeld(ctx, run, watched) {
-		return nil
-	}
-
-	group.start()
-	select {
-	case err := <-group.failed:
-		if kinds := lease.awaitedInVain(); len(kinds) > 0 {
-			// A watch that showed only once it had started has timed out. That is waiting, not failing.
-			run.SetKinds(kinds...)
-			run.Stop(err)
-			return nil
-		}
-		return err
-	case err := <-lease.refusals:
-		select {
-		case <-group.failed: // the same error, with more words
-		case <-time.After(refusalDelay):
-		case <-ctx.Done():
-		}
-		return err
-	case <-ctx.Done():
-		return nil
-	}
-}
-
-// awaitSetup waits for the kinds that a set-up turned out to need, and then adds its indexes.
-func awaitSetup(ctx context.Context, run gaterun.Run, cache *setupCache, kinds []schema.GroupVersionKind) error {
-	run.SetKinds(kinds...)
-	if err := cache.awaitKinds(ctx, kinds...); err != nil {
-		return err
-	}
-	if err := cache.addDeferredIndexes(ctx); err != nil {
-		return fmt.Errorf("set-up: %w", err)
-	}
-	return nil
-}
-
-// awaitHeld keeps a controller from starting against a held kind that its objects left out.
-func awaitHeld(ctx context.Context, run gaterun.Run, watched []schema.GroupVersionKind) bool {
-	held := slices.DeleteFunc(watched, func(kind schema.GroupVersionKind) bool { return !run.IsHeld(kind.GroupKind()) })
-	return len(held) == 0 || run.Await(ctx, held...)
-}
-
-// runnableGroup runs what one call of a set-up function added. The real manager could not stop
-// those runnables, and any error of theirs would stop it.
-type runnableGroup struct {
-	ctx    context.Context
-	gate   *Gate
-	failed chan error
-	// onEveryReplica is whether some runnable needs no leader.
-	onEveryReplica atomic.Bool
-
-	mu        sync.Mutex
+	addedMu   sync.Mutex
 	runnables []manager.Runnable
-	started   bool
-	running   sync.WaitGroup
+	indexes   []*index
+	returned  bool // whether the set-up function has
+	launched  bool
 }
 
-func (r *runnableGroup) add(runnable manager.Runnable) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+func newAttempt(ctx context.Context, e *entry, lacked time.Time) *attempt {
+	a := &attempt{entry: e, lacked: lacked}
+	a.ctx, a.fail = context.WithCancelCause(ctx)
+	a.cache = &gatedCache{preparedCache: e.gate.prepared.cache, ctx: a.ctx, attempt: a}
+	return a
+}
+
+func (a *attempt) add(runnable manager.Runnable) error {
+	a.addedMu.Lock()
+	defer a.addedMu.Unlock()
 	switch {
 	case runnable == nil:
 		return errors.New("the runnable is nil")
-	case r.ctx.Err() != nil:
-		return errStopped
-	case r.started:
-		r.launch(runnable)
+	case a.ctx.Err() != nil:
+		return errors.New("the manager has stopped, or this call of the set-up has failed")
+	case a.launched:
+		a.launch(runnable)
+	default:
+		a.runnables = append(a.runnables, runnable)
 	}
-	r.runnables = append(r.runnables, runnable)
 	return nil
 }
 
-func (r *runnableGroup) added() []manager.Runnable {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.runnables
+// putOff keeps an index until the kinds are served, so that a waiting set-up has no informer. One
+// whose kinds are named may be about to read by it.
+func (a *attempt) putOff(added *index) bool {
+	a.addedMu.Lock()
+	defer a.addedMu.Unlock()
+	if a.returned || len(a.named) > 0 {
+		return false
+	}
+	a.indexes = append(a.indexes, added)
+	return true
 }
 
-func (r *runnableGroup) start() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.started = true
-	for _, runnable := range r.runnables {
-		r.launch(runnable)
+// stop returns once every runnable has.
+func (a *attempt) stop() {
+	a.addedMu.Lock()
+	a.fail(nil)
+	a.addedMu.Unlock()
+	a.running.Wait()
+}
+
+// run is called when the set-up function has returned. It works until the manager stops, or a
+// controller cannot start.
+func (a *attempt) run(started func()) error {
+	a.addedMu.Lock()
+	a.returned = true
+	runnables := a.runnables
+	a.addedMu.Unlock()
+	n, err := a.needsOf(runnables)
+	if err != nil {
+		return err
 	}
+	a.need(n)
+	lacked, ok := a.await(a.ctx)
+	if !ok {
+		return nil
+	}
+	if lacked.After(a.lacked) {
+		a.lacked = lacked
+	}
+	for _, kind := range n.all() {
+		if answer, err := a.cache.mapper.answer(kind); err == nil && mayBeCustom(kind) {
+			a.cache.clients.Tolerate(statedBy(answer.mapping))
+		}
+	}
+	synced := a.enter(&a.syncing)
+	defer synced()
+	started()
+	for _, added := range a.indexes {
+		if err := a.sync(watches.Watch{Object: added.object}); err != nil {
+			return err
+		}
+		if err := a.gate.indexes.add(a.ctx, added); err != nil {
+			return fmt.Errorf("set-up: %w", err)
+		}
+	}
+
+	a.addedMu.Lock()
+	a.launched = true
+	for _, runnable := range a.runnables {
+		a.launch(runnable)
+	}
+	a.addedMu.Unlock()
+	synced()
+	<-a.ctx.Done()
+	return context.Cause(a.ctx)
+}
+
+func (a *attempt) needsOf(runnables []manager.Runnable) (needs, error) {
+	n := needs{required: slices.Clone(a.named)}
+	for _, runnable := range runnables {
+		controller, _ := watches.Read(runnable, a.cache, a.gate.scheme)
+		for _, watch := range controller.Watches {
+			switch {
+			case watch.Err != nil:
+				return n, fmt.Errorf("the kind of a watched %T is not known; add its type to the manager's scheme: %w", watch.Object, watch.Err)
+			case watch.Role == watches.For:
+				n.required = append(n.required, watch.Kind)
+			default:
+				n.others = append(n.others, watch.Kind)
+			}
+		}
+	}
+	for _, added := range a.indexes {
+		n.others = append(n.others, added.kind)
+	}
+	return n, apis.Validate(n.all()...)
 }
 
 // launch follows the manager's rules for warm-up and for the leader election.
-func (r *runnableGroup) launch(runnable manager.Runnable) {
+func (a *attempt) launch(runnable manager.Runnable) {
 	needsLeader := needsLeader(runnable)
-	if !needsLeader {
-		r.onEveryReplica.Store(true)
-	}
-	warm, warmsUp := runnable.(interface{ Warmup(context.Context) error })
-	warmsUp = warmsUp && r.gate.prepared
-	// A controller's Start waits for its Warmup, but would run workers even after that has failed.
-	_, inSequence := asController(runnable)
-	if warmsUp && !inSequence {
-		r.running.Go(func() { r.succeeds(warm.Warmup) })
-	}
-	r.running.Go(func() {
-		if warmsUp && inSequence && !r.succeeds(warm.Warmup) {
-			return
+	a.update(func() { a.everywhere = a.everywhere || !needsLeader })
+	controller, isController := watches.Read(runnable, a.cache, a.gate.scheme)
+	warm, canWarmUp := runnable.(interface{ Warmup(context.Context) error })
+	if !isController {
+		if canWarmUp {
+			a.running.Go(func() { a.keep(warm.Warmup) })
 		}
-		if needsLeader && !r.isLeader() {
-			select {
-			case <-r.gate.mgr.Elected():
-			case <-r.ctx.Done():
-				return
+		a.running.Go(func() {
+			if !needsLeader || a.awaitElection() {
+				a.logStart()
+				a.keep(runnable.Start)
 			}
+		})
+		return
+	}
+	synced := a.enter(&a.syncing)
+	a.running.Go(func() {
+		// A controller cannot be started twice, so its failure is the whole set-up's.
+		err := backoff.Call(a.ctx, func(ctx context.Context) error {
+			defer synced()
+			if canWarmUp && controller.WarmsUp {
+				if err := a.sync(controller.Watches...); err != nil {
+					return err
+				}
+				if err := warm.Warmup(ctx); err != nil {
+					return err
+				}
+			}
+			if needsLeader && !a.gate.isLeader() {
+				synced()
+				if !a.awaitElection() {
+					return nil
+				}
+				synced = a.enter(&a.syncing)
+				defer synced()
+			}
+			for held := true; held; { // a hold may begin while this replica stands by, or while it syncs
+				if _, ok := a.await(ctx); !ok {
+					return nil
+				}
+				if err := a.sync(controller.Watches...); err != nil {
+					return err
+				}
+				_, blocking, _ := a.missing()
+				held = len(blocking) > 0
+			}
+			synced()
+			a.logStart()
+			return runnable.Start(ctx)
+		})
+		if err != nil {
+			a.fail(err)
 		}
-		r.succeeds(runnable.Start)
 	})
 }
 
-func (r *runnableGroup) succeeds(step func(context.Context) error) bool {
-	err := step(r.ctx)
-	if err != nil {
-		offer(r.failed, err)
+// keep starts a runnable again each time that it fails. What it leaves running when it returns nil
+// goes on, as under the manager.
+func (a *attempt) keep(start func(context.Context) error) {
+	a.retry(a.ctx, func(_ context.Context, mended func()) error {
+		mended()
+		return start(a.ctx)
+	})
+}
+
+func (a *attempt) logStart() {
+	a.logOnce.Do(func() { logr.FromContextOrDiscard(a.ctx).Info("Starting") })
+}
+
+func (a *attempt) awaitElection() bool {
+	select {
+	case <-a.gate.mgr.Elected():
+		return true
+	case <-a.ctx.Done():
+		return false
 	}
-	return err == nil && r.ctx.Err() == nil
+}
+
+// sync returns once the watches' informers are up to date, however long that takes. A controller
+// that waited for them itself would time out, and could not be started again.
+func (a *attempt) sync(wanted ...watches.Watch) error {
+	var keys []informerKey
+	for _, watch := range wanted {
+		k, key, err := a.cache.kindOf(watch.Object)
+		if err == nil {
+			a.uses(key)
+			_, err = k.informer(a.ctx, a.ctx, key.form, watch.Object, cache.BlockUntilSynced(false))
+		}
+		if err != nil {
+			return err
+		}
+		keys = append(keys, key)
+	}
+	for _, key := range keys {
+		for slices.ContainsFunc(a.cache.feeds.states(key), feedState.isUnwell) {
+			if !pause(a.ctx) {
+				return context.Cause(a.ctx)
+			}
+		}
+		_, since := a.gate.holds.on(key.kind.GroupKind())
+		if a.lacked.After(since) {
+			since = a.lacked
+		}
+		if !since.IsZero() {
+			a.cache.feeds.relist(a.ctx, key, since)
+		}
+	}
+	return context.Cause(a.ctx)
 }
 
 func needsLeader(runnable manager.Runnable) bool {
@@ -187,29 +269,11 @@ func needsLeader(runnable manager.Runnable) bool {
 	return true
 }
 
-func (r *runnableGroup) isLeader() bool {
+func (g *Gate) isLeader() bool {
 	select {
-	case <-r.gate.mgr.Elected():
+	case <-g.mgr.Elected():
 		return true
 	default:
 		return false
-	}
-}
-
-func (r *runnableGroup) isStandingBy() bool { return !r.isLeader() && !r.onEveryReplica.Load() }
-
-// wait returns once every runnable has. The context must have ended.
-func (r *runnableGroup) wait() {
-	r.mu.Lock()
-	r.started = false // an add that saw a live context has now finished
-	r.mu.Unlock()
-	r.running.Wait()
-}
-
-// offer sends the value unless the channel is full.
-func offer[T any](to chan<- T, value T) {
-	select {
-	case to <- value:
-	default:
 	}
 }

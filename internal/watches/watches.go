@@ -47,7 +47,9 @@ type Watch struct {
 
 // Controller is a controller that has not started.
 type Controller struct {
-	Name    string
+	Name string
+	// WarmsUp says that it starts its watches before the leader election.
+	WarmsUp bool
 	Watches []Watch
 }
 
@@ -64,6 +66,9 @@ func Read(runnable manager.Runnable, in cache.Cache, scheme *runtime.Scheme) (Co
 		return Controller{}, false
 	}
 	controller := Controller{Name: found[0].FieldByName("Name").String()}
+	if warmup := found[0].FieldByName("EnableWarmup"); warmup.Kind() == reflect.Pointer && !warmup.IsNil() {
+		controller.WarmsUp = warmup.Elem().Bool()
+	}
 	hasFor := false
 	for _, added := range found[0].FieldByName("startWatches").Seq2() {
 		for _, source := range findWrapped(added, "Cache", true, 0) {
@@ -117,9 +122,9 @@ func roleOf(handler reflect.Value) Role {
 	if strings.HasPrefix(handler.Type().Name(), "TypedEnqueueRequestForObject[") {
 		return For
 	}
-	// The handler for owners is the only one that controller-runtime hides in these closures.
+	// The handler for owners is the only one that controller-runtime wraps in functions of its own.
 	if create := handler.FieldByName("CreateFunc"); create.Kind() == reflect.Func &&
-		strings.Contains(goruntime.FuncForPC(create.Pointer()).Name(), "WithLowPriorityWhenUnchanged") {
+		strings.HasPrefix(goruntime.FuncForPC(create.Pointer()).Name(), handler.Type().PkgPath()+".") {
 		return Owns
 	}
 	return Other

@@ -1,0 +1,171 @@
+package ctrlgate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/crdset/go-crdset/discovery/internal/apis"
+)
+
+// cachedKind is one kind in a preparedCache. It remembers the kind's indexes and handlers, to add
+// them to a second cache if the kind turns out to have the other scope.
+type cachedKind struct {
+	shared *preparedCache
+	cacheAnswer
+
+	mu        sync.Mutex
+	uses      map[form]*informerUses
+	second    cache.Cache
+	secondErr error
+}
+
+// informerUses is what has been added to one of a kind's informers.
+type informerUses struct {
+	object   client.Object
+	fields   map[string]client.IndexerFunc
+	indexers []toolscache.Indexers
+	handlers map[*registration]bool
+}
+
+func (k *cachedKind) kind() schema.GroupVersionKind { return k.mapping.GroupVersionKind }
+
+func (k *cachedKind) hasMoved() bool {
+	names, known := k.shared.clients.Known(k.kind().GroupKind())
+	return k.lasting && known && names.Namespaced != isNamespaced(k.mapping)
+}
+
+// refuseMissing fails for a kind that is missing and not tolerated, as a mapper would.
+func (k *cachedKind) refuseMissing(ctx context.Context) error {
+	clients := k.shared.clients
+	if !k.lasting || clients.Tolerates(k.kind().GroupKind()) {
+		return nil
+	}
+	names, known := clients.Known(k.kind().GroupKind())
+	if elsewhere, _ := clients.Monitor.Latest().Resources(k.kind().GroupKind()); known && !names.Absent &&
+		(len(elsewhere) == 0 || servedIn(clients.Monitor.Latest())(k.kind()) || k.shared.feeds.haveSynced(k.kind())) {
+		return nil
+	}
+	reading, err := clients.Monitor.Refresh(ctx)
+	if err != nil {
+		return err
+	}
+	return missingIn(reading, k.kind())
+}
+
+func (k *cachedKind) isUnseenAndGone(ctx context.Context) bool {
+	clients := k.shared.clients
+	if !clients.Tolerates(k.kind().GroupKind()) {
+		return false
+	}
+	names := clients.Names(k.kind().GroupKind())
+	return names.Guessed && (names.Absent || clients.IsGone(ctx, k.shared.mapper.read(0, k.kind()), k.kind()))
+}
+
+// home returns the cache that has the kind in its present scope.
+func (k *cachedKind) home() (cache.Cache, error) {
+	if !k.hasMoved() {
+		return k.shared.Cache, nil
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.second == nil && k.secondErr == nil {
+		if err := k.addSecond(); err != nil {
+			k.secondErr = fmt.Errorf("the cache options do not suit %s: %w", apis.KindName(k.kind()), err)
+		}
+	}
+	return k.second, k.secondErr
+}
+
+// addSecond is for a caller that has the lock. Nothing blocks on a cache that has not started.
+func (k *cachedKind) addSecond() error {
+	other := *k.mapping
+	other.Scope = scopeOf(!isNamespaced(k.mapping))
+	second, err := k.shared.build(&other)
+	if err != nil {
+		return err
+	}
+	ctx := context.Background()
+	for _, uses := range k.uses {
+		twin, err := second.GetInformer(ctx, uses.object)
+		if err != nil {
+			return err
+		}
+		for field, extract := range uses.fields {
+			err = errors.Join(err, second.IndexField(ctx, uses.object, field, extract))
+		}
+		for _, indexers := range uses.indexers {
+			err = errors.Join(err, twin.AddIndexers(indexers))
+		}
+		for handler := range uses.handlers {
+			err = errors.Join(err, handler.addTo(twin))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	k.second = second
+	k.shared.runSecond(second)
+	return nil
+}
+
+// caches returns those that have the kind. The caller has the lock.
+func (k *cachedKind) caches() []cache.Cache {
+	if k.second == nil {
+		return []cache.Cache{k.shared.Cache}
+	}
+	return []cache.Cache{k.shared.Cache, k.second}
+}
+
+// usesOf is for a caller that has the lock.
+func (k *cachedKind) usesOf(form form, object client.Object) *informerUses {
+	if k.uses[form] == nil {
+		k.uses[form] = &informerUses{object: copyOf(object), fields: map[string]client.IndexerFunc{}, handlers: map[*registration]bool{}}
+	}
+	return k.uses[form]
+}
+
+// index waits, as the wrapped cache does, until a running informer has synced, but not if it is forbidden.
+func (k *cachedKind) index(ctx context.Context, key informerKey, object client.Object, field string, extract client.IndexerFunc) error {
+	for done := 0; ; done++ {
+		k.mu.Lock()
+		caches := k.caches()
+		if done == len(caches) {
+			k.usesOf(key.form, object).fields[field] = extract
+			k.mu.Unlock()
+			_, err := k.home()
+			return err
+		}
+		k.mu.Unlock()
+		err := k.shared.feeds.awaitUnlessForbidden(ctx, key, func(ctx context.Context) error { return caches[done].IndexField(ctx, object, field, extract) })
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// informer returns one whose handlers are removed when lifetime ends.
+func (k *cachedKind) informer(ctx, lifetime context.Context, form form, object client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	k.mu.Lock()
+	uses := k.usesOf(form, object)
+	k.mu.Unlock()
+	home, err := k.home()
+	if err != nil {
+		return nil, err
+	}
+	current, err := home.GetInformer(ctx, object, opts...)
+	if err != nil || !k.lasting && lifetime.Done() == nil {
+		return current, err
+	}
+	handle := &informer{Informer: current, kind: k, uses: uses, home: home, lifetime: lifetime}
+	if shared, ok := current.(toolscache.SharedIndexInformer); ok {
+		return sharedInformer{handle, beneath{below{shared}}}, nil
+	}
+	return handle, nil
+}
