@@ -213,6 +213,8 @@ func TestAFaultyCRDFileIsRefusedWithItsPlaceAndRemedy(t *testing.T) {
 		{"DOS's end-of-file mark", widget + "\x1a", "a.yaml:19: not valid YAML or JSON: control characters are not allowed; remove the character U+001A"},
 		{"a comment in JSON", "{\n\t// generated\n\t\"kind\": \"CustomResourceDefinition\"}",
 			"a.yaml:2: not valid YAML or JSON: did not find expected ',' or '}'; remove the comments, which JSON does not allow"},
+		{"a comment before JSON", "// generated\n{\n\"kind\": \"CustomResourceDefinition\"}",
+			"a.yaml:1: not valid YAML or JSON: mapping values are not allowed in this context; remove the comments, which JSON does not allow"},
 		{"no marker after another object", "kind: Service\n" + widget, `a.yaml:3: the key "kind" is also at a.yaml:1, with another value; keep one of them`},
 		{"a tab", edit(widget, "  group", "\tgroup"), "a.yaml:6: not valid YAML or JSON: found character that cannot start any token; indent with spaces, not tabs"},
 		{"a Markdown fence", "```yaml\n" + widget + "```\n",

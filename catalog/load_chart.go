@@ -14,21 +14,20 @@ import (
 // chart is the name and version in the Chart.yaml at an input's root.
 type chart struct{ name, version string }
 
-// readChart leaves out what a catalog could not have, since the chart's CRDs are usable without it.
-func readChart(f folder) (c chart) {
+// addChart warns of a name or version that a catalog cannot have, since the CRDs are usable without it.
+func (l *loader) addChart(f folder) {
 	name := path.Join(f.Root, "Chart.yaml")
 	data, _ := filetree.Read(f.fsys, name, name) // parseAll has reported any fault
-	doc, found, _ := yamlread.Single(name, data)
-	if !found {
-		return c
+	var c chart
+	if doc, found, _ := yamlread.Single(name, data); found {
+		c = chart{doc.Scalar("name"), doc.Scalar("version")}
 	}
-	if len(validation.IsValidLabelValue(doc.Scalar("name"))) == 0 {
-		c.name = doc.Scalar("name")
+	if _, err := version.ParseSemantic(c.version); err != nil || c.name == "" || len(validation.IsValidLabelValue(c.name)) > 0 {
+		l.files = append(l.files, parsedFile{notes: []Finding{newFinding(Warning, RuleSkipped, f.label(name),
+			"skipped: it is not YAML with a short name and a semantic version, so the catalog takes neither from it")}})
+		return
 	}
-	if _, err := version.ParseSemantic(doc.Scalar("version")); err == nil {
-		c.version = doc.Scalar("version")
-	}
-	return c
+	l.charts = append(l.charts, c)
 }
 
 // defaultTo takes from a chart what catalog.yaml does not say.

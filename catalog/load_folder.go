@@ -81,7 +81,7 @@ func (l *loader) addFolder(f folder) (err error) {
 	l.files = append(l.files, files...)
 	l.addConfigs(f)
 	if f.charts[f.Root] && f.depth == 0 {
-		l.charts = append(l.charts, readChart(f))
+		l.addChart(f)
 	}
 	for _, name := range f.Others {
 		if !isCompressedDataName(name) {

@@ -26,6 +26,8 @@ func patchError(where, dir string) error {
 func (f *parsedFile) checkPatches(k kustomization.Kustomization, file, dir string) {
 	remedy := "load the output of `" + commandLine("kustomize build", dir) + "`"
 	switch {
+	case k.Err != nil:
+		f.errs = append(f.errs, fmt.Errorf("%s: %w; correct it, since its patches may add a conversion webhook", file, k.Err))
 	case k.PatchesConversion:
 		f.errs = append(f.errs, yamlread.NeedsTool(fmt.Errorf(
 			"%s: it patches in a conversion webhook, without which objects lose fields; %s", file, remedy)))
@@ -113,12 +115,12 @@ func (l *loader) checkKustomizationsAbove(input string) {
 	dir, below := input, ""
 	for range 2 {
 		dir, below, absolute = filepath.Join(dir, ".."), path.Join(filepath.Base(absolute), below), filepath.Dir(absolute)
-		k, _ := kustomization.Read(os.DirFS(dir), ".")
+		k, ok := kustomization.Read(os.DirFS(dir), ".")
 		listsInput := func(resource string) bool {
 			resource = path.Clean(resource) + "/"
 			return strings.HasPrefix(resource, below+"/") || strings.HasPrefix(below, resource)
 		}
-		if k.PatchesCRDs && slices.ContainsFunc(k.Resources, listsInput) {
+		if ok && slices.ContainsFunc(k.Resources, listsInput) {
 			var verdict parsedFile
 			verdict.checkPatches(k, filepath.Join(dir, k.Name), diskBuildDir(dir))
 			l.files = append(l.files, verdict)

@@ -281,7 +281,7 @@ func TestAChartGivesTheNameAndVersionThatNothingElseDoes(t *testing.T) {
 		{"shop.tgz", "shop 3.0.0", catalog.WithName("")},
 		{"shop", "shop 4.0.0", catalog.WithVersion("4.0.0")},
 		{"shop", "mine 1.10.0", catalog.WithCatalogFile("mine.yaml")},
-		{"loose", "loose ", catalog.WithName("")},
+		{"loose", " ", catalog.WithName("")},
 		{"shop loose", " ", catalog.WithName("")},
 	} {
 		cat, err := catalog.LoadPaths(strings.Fields(tc.paths), tc.option)
@@ -293,4 +293,14 @@ func TestAChartGivesTheNameAndVersionThatNothingElseDoes(t *testing.T) {
 func TestACallWithNoPathsRefusesStandardInput(t *testing.T) {
 	_, err := catalog.Load(cloud("").fs(), catalog.WithStdin(strings.NewReader(widget)))
 	equal(t, "error", `WithStdin gives a meaning to a path, and this call takes none; use LoadPath with the path "-"`, message(err))
+}
+
+func TestAFaultyKustomizationIsRefusedIfItHasPatches(t *testing.T) {
+	for text, refused := range map[string]bool{"resources:\n\t- bases\npatches:\n\t- path: a.yaml": true, "resources:\n\t- bases\n#patches:": false} {
+		t.Chdir(onDisk(t, files{"crd/kustomization.yaml": text, "crd/bases/a.yaml": widget}, nil))
+		for _, path := range []string{"crd", "crd/bases"} {
+			_, err := catalog.LoadPath(path)
+			equal(t, path, refused, strings.HasSuffix(message(err), "correct it, since its patches may add a conversion webhook"))
+		}
+	}
 }

@@ -37,6 +37,8 @@ type Kustomization struct {
 	// PatchesConversion is set if one of those patches speaks of spec.conversion, or cannot be read.
 	// A Component never has it: its patches count for the kustomization that uses it.
 	PatchesConversion bool
+	// Err is set if it has patches and cannot be parsed. Resources is then every word of the file.
+	Err error
 }
 
 type file struct {
@@ -70,9 +72,13 @@ type selector struct {
 	Name  string `json:"name"`
 }
 
-// Read returns the kustomization of a folder, and false if it has none that can be read.
+// Read returns the kustomization of a folder, and false if it has none, or a faulty one with no patches.
 func Read(fsys fs.FS, dir string) (Kustomization, bool) {
-	name, f := readFile(fsys, dir)
+	name, f, err := readFile(fsys, dir)
+	if err != nil {
+		text := readText(fsys, name)
+		return Kustomization{Name: name, Resources: pathWord.FindAllString(string(text), -1), PatchesCRDs: true, Err: err}, patchKey.Match(text)
+	}
 	patches := f.crdPatches(fsys, dir, map[string]bool{})
 	return Kustomization{
 		Name: name, Resources: slices.Concat(f.Resources, f.Bases), PatchesCRDs: len(patches) > 0,
@@ -80,22 +86,27 @@ func Read(fsys fs.FS, dir string) (Kustomization, bool) {
 	}, name != ""
 }
 
-// conversion finds the key outside a comment.
-var conversion = regexp.MustCompile(`(?m)^[^#\n]*\bconversion["']?(?:[:/.,}]|\s*$)`)
+var (
+	// These two find a key outside a comment.
+	conversion = regexp.MustCompile(`(?m)^[^#\n]*\bconversion["']?(?:[:/.,}]|\s*$)`)
+	patchKey   = regexp.MustCompile(`(?m)^[^#\n]*\b(?:patches|components|replacements|transformers)`)
+	pathWord   = regexp.MustCompile(`[-\w./]+`)
+)
 
-func readFile(fsys fs.FS, dir string) (string, file) {
+func readFile(fsys fs.FS, dir string) (string, file, error) {
 	for _, name := range fileNames() {
 		text := readText(fsys, path.Join(dir, name))
 		var f file
-		if text == nil || yaml.Unmarshal(text, &f) != nil {
+		if text == nil {
 			continue
 		}
+		err := yaml.Unmarshal(text, &f)
 		if outdir.HasHeader(text) {
 			f.Patches = nil // those that crdset renders only remove repeats
 		}
-		return path.Join(dir, name), f
+		return path.Join(dir, name), f, err
 	}
-	return "", file{}
+	return "", file{}, nil
 }
 
 // crdPatches returns the text of each patch that may change a CRD, those of components too.
@@ -127,7 +138,10 @@ func (f file) crdPatches(fsys fs.FS, dir string, seen map[string]bool) (texts []
 	for _, name := range f.Components {
 		if inner := path.Join(dir, name); !seen[inner] {
 			seen[inner] = true
-			_, component := readFile(fsys, inner)
+			_, component, err := readFile(fsys, inner)
+			if err != nil {
+				texts = append(texts, "") // a patch that cannot be read
+			}
 			texts = append(texts, component.crdPatches(fsys, inner, seen)...)
 		}
 	}

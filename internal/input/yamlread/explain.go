@@ -22,7 +22,7 @@ var (
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '([-\w]+)'`)
 	control       = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\x{fffe}\x{ffff}]`)
 	noBreakSyntax = regexp.MustCompile(`(?m)^ *(?:-|(?:- +)?[\w./-]+:)?\x{a0}`)
-	jsonComment   = regexp.MustCompile(`(?ms)\A\s*[{[].*?^[ \t]*(/[/*])`)
+	jsonComment   = regexp.MustCompile(`(?ms)\A(?:\s*[{[].*?^)?[ \t]*(/[/*])`)
 	// An action that opens a line or a value, where text in a description seldom has one.
 	templateAction = regexp.MustCompile(`(?m)^[ \t]*(?:- )?(?:[\w./-]+: +)?\{\{`)
 )
