@@ -73,6 +73,8 @@ func moveBothWays(t *testing.T, s testshell.Shell, helmVersion string) {
 	s.Run(`crdset wait sql.example.com/v1/Server
 		echo '{"apiVersion": "sql.example.com/v1", "kind": "Server", "metadata": {"name": "a"}, "spec": {"storageGiB": 7}}' | kubectl create -f -`)
 	before := s.Run(identities)
+	// The manual's way back to a revision with a kept CRD that the current one lacks.
+	s.Run("helm upgrade crds ./chart --set sql.enabled=false; helm upgrade crds ./chart --set sql.enabled=true")
 
 	s.Run(documented(t, "From Helm to crdset"))
 	expect("sample-operator", "one", "first")
