@@ -1,72 +1,62 @@
 package crdset
 
 import (
-	"errors"
-	"fmt"
-	"strings"
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/internal/report"
 )
 
 // Errors to test for with [errors.Is]. An API server's own error is wrapped too, where there is one.
 var (
 	// ErrBlocked means that a change was refused to keep data safe, or because it could not work.
-	// If a failed request kept the change from being checked, its error is wrapped too.
-	//
-	// It does not mean that nothing was written. [Migrate], [Remove] and [Prune] go on with the CRDs
-	// that are not blocked. So does [Install] under [WithPartialInstall], or if the cluster changes
-	// after its plan. The report says what was done.
-	ErrBlocked = errors.New("blocked")
-	// ErrNotReady means that a CRD did not become usable, or did not go away, in time.
-	ErrNotReady = errors.New("not ready")
+	// It does not mean that nothing was written: the report says what was done.
+	ErrBlocked = report.ErrBlocked
+	// ErrNotReady means that a CRD does not store objects as the catalog defines them, or did not go away in time.
+	ErrNotReady = report.ErrNotReady
 	// ErrDrift means that the cluster is not as [Install] would leave it.
-	ErrDrift = errors.New("out of date")
+	ErrDrift = report.ErrDrift
 	// ErrDeclined means that the function given to [WithConfirm] said no.
-	ErrDeclined = errors.New("declined; nothing was deleted")
+	ErrDeclined = report.ErrDeclined
 	// ErrUsage means that the call was wrong, and no request was made.
-	ErrUsage = errors.New("bad usage")
+	ErrUsage = report.ErrUsage
 )
 
-// CRDError is the failure of one CRD. [errors.As] finds the first, and the report has them all.
-type CRDError struct {
-	Name string
-	Err  error
-}
+// CRDError is the failure of one CRD, with its Name and its Err. [errors.As] finds the first, and
+// the report has them all.
+type CRDError = report.CRDError
 
-func (e *CRDError) Error() string { return e.Name + ": " + e.Err.Error() }
+// Code is the kind of a [Finding]. A run's error wraps the code of each refusal in it:
+//
+//	if errors.Is(err, crdset.CodeNeedsMigration) { … }
+//
+// More may be added.
+type Code = catalog.Code
 
-func (e *CRDError) Unwrap() error { return e.Err }
-
-// failures is errors.Join with a message that stays short when hundreds of CRDs fail alike.
-type failures []error
-
-func (f failures) Error() string {
-	const most = 5
-	var lines []string
-	for _, err := range f[:min(len(f), most)] {
-		lines = append(lines, err.Error())
-	}
-	if len(f) > most {
-		lines = append(lines, fmt.Sprintf("and %d more", len(f)-most))
-	}
-	return strings.Join(lines, "\n")
-}
-
-func (f failures) Unwrap() []error { return f }
-
-func (f failures) orNil() error {
-	if len(f) == 0 {
-		return nil
-	}
-	return f
-}
-
-// blockedError gives a reason as the message, and keeps its cause, if any, for errors.Is.
-type blockedError struct {
-	reason string
-	cause  error
-}
-
-func (e *blockedError) Error() string { return "blocked: " + e.reason }
-
-func (e *blockedError) Is(target error) bool { return target == ErrBlocked }
-
-func (e *blockedError) Unwrap() error { return e.cause }
+// The codes that a caller can act on, each with its way out.
+const (
+	// CodeDataLoss means that objects would be harmed, or cannot be read to tell. [WithAllowDataLossFor] goes ahead.
+	CodeDataLoss = report.CodeDataLoss
+	// CodeNeedsMigration means that objects still depend on an old version. [Migrate] moves them off it.
+	CodeNeedsMigration = report.CodeNeedsMigration
+	// CodeExternal means that someone else installed the CRD. [WithAdopt] takes it over.
+	CodeExternal = report.CodeExternal
+	// CodeNewer means that a later release installed the CRD. [WithAllowDowngrade] goes ahead.
+	CodeNewer = report.CodeNewer
+	// CodeOtherInstallation means that another installation wrote the CRD with other overrides. See [WithInstallation].
+	CodeOtherInstallation = report.CodeOtherInstallation
+	// CodeLacks means that the live CRD does not keep a version, a field or a subresource of the catalog's.
+	CodeLacks = report.CodeLacks
+	// CodeFenced means that another run is removing or upgrading the CRD. Try again.
+	CodeFenced = report.CodeFenced
+	// CodeNoCA means that nothing supplies the CA of a conversion webhook. The selection's overrides can.
+	CodeNoCA = report.CodeNoCA
+	// CodeNoConversion means that the CRD's objects do not convert until its webhook answers.
+	CodeNoConversion = report.CodeNoConversion
+	// CodeTooLarge means that the server cannot store the CRD. A pack without descriptions is smaller.
+	CodeTooLarge = report.CodeTooLarge
+	// CodeNoCatalogName means that the catalog has no name to mark its CRDs with. catalog.WithName gives one.
+	CodeNoCatalogName = report.CodeNoCatalogName
+	// CodeHasObjects means that a CRD to be deleted has objects. Delete them first.
+	CodeHasObjects = report.CodeHasObjects
+	// CodeStillNeeded means that something may rely on a CRD to be deleted. The message says what.
+	CodeStillNeeded = report.CodeStillNeeded
+)

@@ -65,7 +65,7 @@ func ExampleWithPartialInstall() {
 		log.Fatal(err)
 	}
 	for _, crd := range report.CRDs {
-		if crd.Status == crdset.Done && !crd.Stale {
+		if crd.Ready {
 			fmt.Println("start the controller of", crd.Name)
 		}
 	}
@@ -88,7 +88,7 @@ func ExampleVerify() {
 	var config *rest.Config // and a set, as in the package's example
 	var set *catalog.Set
 
-	_, err := crdset.Verify(context.Background(), config, set, crdset.WithStrictExternal())
+	_, err := crdset.Verify(context.Background(), config, set)
 	if errors.Is(err, crdset.ErrDrift) {
 		log.Fatal("ask an administrator to install this release's CRDs: ", err)
 	} else if err != nil {

@@ -10,6 +10,9 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/internal/decision"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/crdset/internal/run"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 )
 
@@ -17,48 +20,47 @@ import (
 // whoever installed it. If the conversion webhook lives elsewhere than the catalog says, the
 // selection has the overrides that keep it there.
 //
-// The report's findings tell where the closure is not exact: a CRD could not be read, or one is
-// missing that another requires. The report is never nil.
-func Export(ctx context.Context, config *rest.Config, cat *catalog.Catalog, opts ...Option) (catalog.Selection, *Report, error) {
-	r, err := connect(ctx, config, cat, opts)
-	if err != nil {
-		return catalog.Selection{}, &Report{}, err
-	}
-	selection, err := r.export(ctx)
-	return selection, r.report(), err
+// The report's findings name each CRD that is missing from the cluster, though another requires it.
+func Export(ctx context.Context, config *rest.Config, cat *catalog.Catalog, opts ...Option) (selection catalog.Selection, whole *Report, err error) {
+	whole, err = reported(ctx, config, cat, run.Other, opts, func(ctx context.Context, r *run.Run) (*Report, error) {
+		var findings []Finding
+		selection, findings, err = export(ctx, r)
+		return r.Report(nil, findings), err
+	})
+	return selection, whole, err
 }
 
-func (r *run) export(ctx context.Context) (catalog.Selection, error) {
-	cat := r.catalog
-	live, err := r.inventory(ctx, fromStorage, cat.Names())
+func export(ctx context.Context, r *run.Run) (selection catalog.Selection, findings []Finding, err error) {
+	cat := r.Catalog
+	live, err := r.Inventory(ctx, nil)
 	if err != nil {
-		return catalog.Selection{}, err
+		return selection, nil, err
 	}
-	if n := len(live.forbidden); n == len(cat.Names()) {
-		return catalog.Selection{}, live.forbidden[cat.Names()[0]]
-	} else if n > 0 {
-		r.warnf("not allowed to read %d of the catalog's CRDs, so they are left out", n)
+	absent := func(name string) bool {
+		return !live.Has(name) || live.CRDs[name] != nil && live.CRDs[name].DeletionTimestamp != nil
 	}
-	absent := func(name string) bool { return live.crds[name] == nil || live.crds[name].DeletionTimestamp != nil }
-	selection, err := cat.SelectionFor(slices.DeleteFunc(cat.Names(), absent))
+	selection, err = cat.SelectionFor(slices.DeleteFunc(cat.Names(), absent))
 	if err != nil {
-		return catalog.Selection{}, err
+		return catalog.Selection{}, nil, err
 	}
 	set, err := cat.Resolve(selection)
 	if err != nil {
-		return catalog.Selection{}, err
+		return catalog.Selection{}, nil, err
 	}
 	for _, name := range set.Names() {
 		if absent(name) {
-			r.warnf("%s is not on the cluster, but is in the closure: %s", name, set.Reason(name))
+			findings = append(findings, report.Warningf("%s is not on the cluster, but is in the closure: %s", name, set.Reason(name)))
 		}
 	}
-	selection.Overrides, err = r.liveOverrides(ctx, set, slices.DeleteFunc(set.Names(), absent))
-	return selection, err
+	selection.Overrides, err = liveOverrides(ctx, r, set, slices.DeleteFunc(set.Names(), absent))
+	if slices.ContainsFunc(set.Names(), func(name string) bool { return r.Owns(live.CRDs[name]) && decision.HasNewestOnly(live.CRDs[name]) }) {
+		selection.Overrides.Versions = catalog.NewestVersions
+	}
+	return selection, findings, err
 }
 
 // liveOverrides reads the first CRD that has a webhook, since one override serves them all.
-func (r *run) liveOverrides(ctx context.Context, set *catalog.Set, names []string) (o catalog.Overrides, err error) {
+func liveOverrides(ctx context.Context, r *run.Run, set *catalog.Set, names []string) (o catalog.Overrides, err error) {
 	for _, name := range names {
 		manifest, err := set.Manifest(name)
 		if err != nil {
@@ -72,7 +74,7 @@ func (r *run) liveOverrides(ctx context.Context, set *catalog.Set, names []strin
 		if shippedService == (catalog.Service{}) && shippedURL == "" {
 			continue
 		}
-		live, err := r.api.CRD(ctx, name)
+		live, err := r.API.CRD(ctx, name)
 		if err != nil {
 			return o, fmt.Errorf("reading the webhook of %s: %w", name, err)
 		}

@@ -1,90 +1,35 @@
 package crdset
 
 import (
-	"encoding/json"
-	"time"
-
 	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/internal/report"
 )
 
-// Report is what a run planned and did.
-type Report struct {
-	// CRDs is sorted by name. It is empty if the run ended before it had a plan.
-	CRDs []Result
-	// Findings are about the run as a whole, such as what it could not know.
-	Findings []Finding
-	// ServerThrottled counts the requests that the server turned away with 429.
-	ServerThrottled int
-	// Concurrency is the number of requests in flight at which the run settled.
-	Concurrency int
-	Duration    time.Duration
-}
-
-// Result is the plan for one CRD, and how far it got.
-type Result struct {
-	Name string
-	// Selected is true for a CRD of the set, dependencies included.
-	Selected bool
-	Action   Action
-	// Reason says why that is the action. Its wording may change.
-	Reason string
-	// Owner names who installed the CRD, if that is not this catalog.
-	Owner  string
-	Status Status
-	// Stale is true if the run leaves a CRD on the cluster whose schemas are behind the catalog's. The
-	// catalog's own is stale if its versions differ, and it is not Newer. Someone else's is stale if
-	// it lacks a served version or a field. A CRD can be used as the catalog defines it if Status is
-	// Done and Stale is false.
-	Stale bool
-	// Err is set if Status is Failed.
-	Err      error
-	Findings []Finding
-	Timings  Timings
-}
-
-// Action is what a run means to do with a CRD. More may be added.
-type Action string
-
-// The actions.
-const (
-	Create    Action = "create"
-	Update    Action = "update"
-	Unchanged Action = "unchanged"
-	// External leaves someone else's CRD alone.
-	External Action = "external"
-	// Newer leaves alone what a newer version installed.
-	Newer Action = "newer"
-	// Orphaned leaves alone a CRD that the catalog installed and no longer has.
-	Orphaned Action = "orphaned"
-	// Blocked refuses: a blocking finding says why.
-	Blocked Action = "blocked"
-	// Rewrite is the action of [Migrate].
-	Rewrite Action = "rewrite"
-	// Delete is the action of [Remove] and [Prune].
-	Delete Action = "delete"
+type (
+	// Report is what a run planned and did: a [Result] for each of its CRDs, sorted by name, and
+	// Findings about the run as a whole.
+	Report = report.Report
+	// Result is the plan for one CRD and how far it got: its Name, Action, Reason, Status and
+	// Findings, whether it is Ready, and its Err if it failed.
+	Result = report.Result
+	// Timings tell where a CRD's time went.
+	Timings = report.Timings
+	// Finding is one remark on a CRD or a run.
+	Finding = catalog.Finding
+	// Severity says how much a finding matters.
+	Severity = catalog.Severity
+	// Action is what a run means to do with a CRD. More may be added.
+	Action = report.Action
+	// Status is how far a CRD's action got.
+	Status = report.Status
+	// Event is a step of a run, as [WithProgress] gives it: its Type, its Stage, the CRD's Name, a
+	// Message, and how many of the stage's Total are Done.
+	Event = report.Event
+	// EventType is the kind of an event. More may be added.
+	EventType = report.EventType
+	// Stage is a part of a run. More may be added.
+	Stage = report.Stage
 )
-
-// Status is how far a CRD's action got.
-type Status string
-
-// The statuses.
-const (
-	// Pending means that the action is only planned.
-	Pending Status = "pending"
-	// Written means that the server accepted the write, and the outcome has not been seen yet.
-	Written Status = "written"
-	// Done means that the CRD is ready or, after Rewrite or Delete, migrated or gone.
-	Done Status = "done"
-	// Skipped means that the CRD was passed over: it is blocked or orphaned, or what it requires failed.
-	Skipped Status = "skipped"
-	Failed  Status = "failed"
-)
-
-// Finding is one remark on a CRD or a run.
-type Finding = catalog.Finding
-
-// Severity says how much a finding matters.
-type Severity = catalog.Severity
 
 // The severities, gravest first.
 const (
@@ -93,62 +38,43 @@ const (
 	Info     = catalog.Info
 )
 
-// Timings tell where a CRD's time went. Those of different CRDs overlap.
-type Timings struct {
-	// Queued was spent waiting for other CRDs' writes.
-	Queued time.Duration
-	// Throttled was spent in the run's own concurrency and rate limits.
-	Throttled time.Duration
-	// Server was spent in requests, which includes admission webhooks.
-	Server time.Duration
-	// Backoff was spent between the tries of a failing request.
-	Backoff time.Duration
-	// Waited was spent, after the last write of the run, until the CRD was ready.
-	Waited time.Duration
-}
+// The actions.
+const (
+	Create    = report.Create
+	Update    = report.Update
+	Unchanged = report.Unchanged
+	External  = report.External // leaves someone else's CRD alone
+	Newer     = report.Newer    // leaves alone what a newer version installed, but for its webhook's CA
+	Orphaned  = report.Orphaned // leaves alone a CRD that the catalog installed and no longer has
+	Blocked   = report.Blocked  // refuses: a blocking finding says why
+	Rewrite   = report.Rewrite  // is the action of [Migrate]
+	Delete    = report.Delete   // is the action of [Remove] and [Prune]
+)
 
-// Count returns how many CRDs have that action.
-func (r *Report) Count(action Action) (n int) {
-	for _, crd := range r.CRDs {
-		if crd.Action == action {
-			n++
-		}
-	}
-	return n
-}
+// The statuses.
+const (
+	Pending = report.Pending // the action is only planned
+	Written = report.Written // the server accepted the write, and the outcome has not been seen yet
+	Done    = report.Done    // the CRD is ready, migrated or gone
+	Skipped = report.Skipped // the CRD is blocked or orphaned, or what it requires failed
+	Failed  = report.Failed
+)
 
-// MarshalJSON writes the report as the command prints it. Times are in seconds.
-func (r Report) MarshalJSON() ([]byte, error) {
-	return json.Marshal(struct {
-		CRDs            []Result  `json:"crds"`
-		Findings        []Finding `json:"findings"`
-		ServerThrottled int       `json:"serverThrottled"`
-		Concurrency     int       `json:"concurrency"`
-		Seconds         float64   `json:"seconds"`
-	}{append([]Result{}, r.CRDs...), append([]Finding{}, r.Findings...), r.ServerThrottled, r.Concurrency, seconds(r.Duration)})
-}
+// The types of event.
+const (
+	EventStage   = report.EventStage   // opens a stage, and sets Total
+	EventWritten = report.EventWritten // follows a write that the server accepted
+	EventDone    = report.EventDone    // follows a CRD that is ready, migrated or gone
+	EventSkipped = report.EventSkipped
+	EventFailed  = report.EventFailed
+	EventRetry   = report.EventRetry   // precedes a back-off
+	EventWaiting = report.EventWaiting // says what a CRD is taking time over
+)
 
-// MarshalJSON writes the result as the command prints it. Times are in seconds.
-func (r Result) MarshalJSON() ([]byte, error) {
-	message := ""
-	if r.Err != nil {
-		message = r.Err.Error()
-	}
-	t := r.Timings
-	return json.Marshal(struct {
-		Name     string             `json:"name"`
-		Selected bool               `json:"selected"`
-		Action   Action             `json:"action"`
-		Reason   string             `json:"reason"`
-		Owner    string             `json:"owner,omitempty"`
-		Status   Status             `json:"status"`
-		Error    string             `json:"error"`
-		Findings []Finding          `json:"findings"`
-		Seconds  map[string]float64 `json:"seconds"`
-	}{r.Name, r.Selected, r.Action, r.Reason, r.Owner, r.Status, message, append([]Finding{}, r.Findings...), map[string]float64{
-		"queued": seconds(t.Queued), "throttled": seconds(t.Throttled), "server": seconds(t.Server),
-		"backoff": seconds(t.Backoff), "waited": seconds(t.Waited),
-	}})
-}
-
-func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+// The stages.
+const (
+	StageWriting   = report.StageWriting
+	StageWaiting   = report.StageWaiting
+	StageMigrating = report.StageMigrating
+	StageDeleting  = report.StageDeleting
+)

@@ -2,21 +2,18 @@ package crdset
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/decision"
+	"github.com/crdset/go-crdset/crdset/internal/fence"
 	"github.com/crdset/go-crdset/crdset/internal/ownership"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/crdset/internal/run"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 	"github.com/crdset/go-crdset/internal/kubeapi"
 )
@@ -25,7 +22,7 @@ import (
 type ClusterStatus struct {
 	// CRDs is sorted by name.
 	CRDs []CRDStatus `json:"crds"`
-	// Findings are about the whole, such as what could not be listed.
+	// Findings are about the whole.
 	Findings []Finding `json:"findings"`
 	// Empty counts the CRDs that are known to have no objects.
 	Empty int `json:"empty"`
@@ -44,8 +41,12 @@ type CRDStatus struct {
 	// Bytes is the size of the CRD itself, as JSON. It is zero if the CRD could not be read.
 	Bytes          int64    `json:"bytes"`
 	StoredVersions []string `json:"storedVersions"`
-	// Stale is true if the catalog defines other names or versions for it, and no later release
-	// of the catalog installed it. What overrides can change is not compared.
+	// Versions are those that it lists. SpareVersions counts those of them that a selection of only
+	// the newest would leave out, and is zero without a catalog.
+	Versions      []string `json:"versions"`
+	SpareVersions int      `json:"spareVersions"`
+	// Stale is true if it is older than the catalog's: it would not keep all of the catalog's served
+	// versions, fields and subresources. It is then not ready, and a finding says what it lacks.
 	Stale bool `json:"stale"`
 	// NeedsMigration is true if objects may be stored in an old version. See [Migrate].
 	NeedsMigration bool      `json:"needsMigration"`
@@ -58,34 +59,39 @@ type CRDStatus struct {
 //
 // An API server starts a cache for each kind that is first listed, which takes some memory there.
 func ReadStatus(ctx context.Context, config *rest.Config, cat *catalog.Catalog, opts ...Option) (*ClusterStatus, error) {
-	r, err := newRun(ctx, config, opts)
+	r, err := start(ctx, config, cat, run.Other, opts)
 	if err != nil {
 		return nil, err
 	}
-	r.catalog = cat
-	crds, err := r.listForStatus(ctx)
+	live, err := r.Inventory(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	var set *catalog.Set // only for its manifests
+	names := slices.DeleteFunc(append(live.Names(), live.Unread()...), func(name string) bool {
+		if cat == nil {
+			return false
+		}
+		_, known := cat.CRD(name)
+		return !known && !r.Owns(live.CRDs[name])
+	})
+	slices.Sort(names)
+	var all, newest *catalog.Set // only for their manifests
 	if cat != nil {
-		set, err = cat.Resolve(catalog.Selection{NoDefaults: true})
-		if err != nil {
-			return nil, err
-		}
+		all, _ = cat.Exact(nil, catalog.Overrides{}) // with no names, nothing can be wrong
+		newest, _ = cat.Exact(nil, catalog.Overrides{Versions: catalog.NewestVersions})
 	}
-	err = forEach(ctx, r, crds, func(ctx context.Context, s *CRDStatus) error {
-		if err := s.read(ctx, r.caller(s.Name), set); err != nil {
-			return &CRDError{s.Name, err}
+	crds, err := run.Map(ctx, r, names, func(ctx context.Context, name string) (CRDStatus, error) {
+		s := CRDStatus{Name: name, StoredVersions: []string{}, Versions: []string{}, Findings: []Finding{}}
+		if err := s.read(r.About(ctx, name), r, all, newest); err != nil {
+			return s, &CRDError{Name: name, Err: err}
 		}
-		return nil
+		return s, nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	status := &ClusterStatus{CRDs: []CRDStatus{}, Findings: append([]Finding{}, r.findings...)}
+	status := &ClusterStatus{CRDs: crds, Findings: []Finding{}}
 	for _, s := range crds {
-		status.CRDs = append(status.CRDs, *s)
 		status.Bytes += s.Bytes
 		if s.Objects != nil && *s.Objects == 0 {
 			status.Empty++
@@ -95,46 +101,13 @@ func ReadStatus(ctx context.Context, config *rest.Config, cat *catalog.Catalog, 
 	return status, nil
 }
 
-// listForStatus returns the CRDs to describe, with what their metadata tells.
-func (r *run) listForStatus(ctx context.Context) (crds []*CRDStatus, err error) {
-	var names []string
-	if r.catalog != nil {
-		names = r.catalog.Names()
-	}
-	live, err := r.inventory(ctx, fromStorage, names)
-	switch {
-	case err != nil:
-		return nil, err
-	case live.listed:
-	case r.catalog == nil:
-		return nil, apierrors.NewForbidden(apiextensionsv1.Resource("customresourcedefinitions"), "",
-			errors.New("not allowed to list CRDs; grant that, or give a catalog, whose CRDs are read by name"))
-	case len(live.forbidden) == len(names) && len(names) > 0:
-		return nil, live.forbidden[names[0]]
-	default:
-		r.warnf("not allowed to list CRDs, so orphans are left out, as are %d of the catalog's CRDs that cannot be read", len(live.forbidden))
-	}
-	for _, name := range slices.Sorted(maps.Keys(live.crds)) {
-		crd := live.crds[name]
-		s := &CRDStatus{Name: name, Owner: ownership.Of(crd).Name, StoredVersions: []string{}, Findings: []Finding{}}
-		if _, known := slices.BinarySearch(names, name); r.catalog != nil && !known {
-			if r.catalog.Name() == "" || !r.owns(crd) {
-				continue
-			}
-			s.notef(Info, "this catalog installed it, and no longer has it")
-		}
-		crds = append(crds, s)
-	}
-	return crds, nil
-}
-
 func (s *CRDStatus) notef(severity Severity, format string, args ...any) {
-	s.Findings = append(s.Findings, Finding{Severity: severity, Message: fmt.Sprintf(format, args...)})
+	s.Findings = append(s.Findings, report.Findingf(severity, "", format, args...))
 }
 
-// read fills in what takes the whole CRD, which it does not keep. Set is nil with no catalog.
-func (s *CRDStatus) read(ctx context.Context, api *kubeapi.Caller, set *catalog.Set) error {
-	crd, size, err := api.CRDAndSize(ctx, s.Name)
+// read fills in what takes the whole CRD, which it does not keep. The sets are nil with no catalog.
+func (s *CRDStatus) read(ctx context.Context, r *run.Run, all, newest *catalog.Set) error {
+	crd, size, err := r.API.CRDAndSize(ctx, s.Name)
 	switch {
 	case apierrors.IsForbidden(err):
 		s.notef(Warning, "%v", err)
@@ -147,21 +120,28 @@ func (s *CRDStatus) read(ctx context.Context, api *kubeapi.Caller, set *catalog.
 		return nil
 	case crd.DeletionTimestamp != nil:
 		s.notef(Warning, "it is being deleted")
-	case fenced(&crd.ObjectMeta):
-		s.notef(Warning, "a removal has fenced it, so it may refuse objects; its catalog's next install or removal lifts the fence")
-	case neverServed(crd):
+	case fence.Has(&crd.ObjectMeta):
+		s.Findings = append(s.Findings, fence.Finding())
+	case run.NeverServed(crd):
 		s.notef(Warning, "the server has not accepted its names")
 	}
 	storage, _ := apihelpers.GetCRDStorageVersion(crd) // the server accepts no CRD without one
-	s.Bytes, s.StoredVersions = int64(size), append(s.StoredVersions, crd.Status.StoredVersions...)
+	s.Owner, s.Bytes, s.StoredVersions = ownership.Of(&crd.ObjectMeta).Name, int64(size), append(s.StoredVersions, crd.Status.StoredVersions...)
 	s.NeedsMigration = slices.ContainsFunc(s.StoredVersions, func(v string) bool { return v != storage })
-	if set != nil {
-		s.Stale, err = isStale(crd, set)
-		if err != nil {
+	for _, v := range crd.Spec.Versions {
+		s.Versions = append(s.Versions, v.Name)
+	}
+	if all != nil {
+		if err := s.compare(crd, all, newest); err != nil {
 			return err
 		}
 	}
-	count, err := countObjects(ctx, api, crd)
+	var count int64
+	if resource, unserved := run.ResourceOf(crd); unserved != nil {
+		err = unserved
+	} else if !run.NeverServed(crd) {
+		count, err = r.API.Count(ctx, resource)
+	}
 	if err != nil {
 		s.notef(Warning, "its objects cannot be counted: %v", err)
 		return context.Cause(ctx)
@@ -170,87 +150,32 @@ func (s *CRDStatus) read(ctx context.Context, api *kubeapi.Caller, set *catalog.
 	return nil
 }
 
-func isStale(live *apiextensionsv1.CustomResourceDefinition, set *catalog.Set) (bool, error) {
-	cat := set.Catalog()
-	_, known := cat.CRD(live.Name)
-	newer := live.Labels[definition.OwnerLabel] == cat.Name() && decision.CompareVersions(live.Annotations[definition.VersionAnnotation], cat.Version()) > 0
-	if !known || newer {
-		return false, nil
-	}
-	manifest, err := set.Manifest(live.Name)
-	if err != nil {
-		return false, err
-	}
-	shipped, err := definition.Manifest(manifest).Typed()
-	if err != nil {
-		return false, err
-	}
-	// As JSON values, since the server marshals defaults and enums anew.
-	var values [2]map[string]any
-	for i, spec := range []apiextensionsv1.CustomResourceDefinitionSpec{live.Spec, shipped.Spec} {
-		if spec.Conversion != nil {
-			spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: spec.Conversion.Strategy}
-		}
-		values[i], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
-		if err != nil {
-			return false, err
-		}
-	}
-	return !reflect.DeepEqual(values[0], values[1]), nil
-}
-
-func countObjects(ctx context.Context, api *kubeapi.Caller, crd *apiextensionsv1.CustomResourceDefinition) (int64, error) {
-	if neverServed(crd) {
-		return 0, nil
-	}
-	version, err := readableVersion(crd)
-	if err != nil {
-		return 0, err
-	}
-	return api.Count(ctx, resourceOf(crd, version))
-}
-
-// InUse returns, sorted, the catalog's CRDs that have objects on the cluster, whoever installed
-// them. As the Include of a selection, they keep what is used and what that needs.
-//
-// It never takes a kind for unused that it cannot read: the error then wraps [ErrBlocked].
-func InUse(ctx context.Context, config *rest.Config, cat *catalog.Catalog, opts ...Option) ([]string, error) {
-	r, err := connect(ctx, config, cat, opts)
-	if err != nil {
-		return nil, err
-	}
-	live, err := r.inventory(ctx, fromStorage, cat.Names())
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range cat.Names() {
-		if live.crds[name] != nil || live.forbidden[name] != nil {
-			r.entries = append(r.entries, r.newEntry(name, false))
-		}
-	}
-	err = forEach(ctx, r, r.entries, func(ctx context.Context, e *entry) error {
-		var count int64
-		crd, err := e.api.CRD(ctx, e.Name)
-		if crd != nil && crd.DeletionTimestamp == nil { // selecting one that is being deleted would bring it back
-			count, err = countObjects(ctx, e.api, crd)
-		}
-		if err != nil {
-			e.block(err, "whether it is in use is unknown: %v", err)
-		}
-		e.Selected = count > 0
+func (s *CRDStatus) compare(live *kubeapi.CRD, all, newest *catalog.Set) error {
+	if _, known := all.Catalog().CRD(live.Name); !known {
+		s.notef(Info, "this catalog installed it, and no longer has it")
 		return nil
-	})
+	}
+	shipped, err := newest.Manifest(live.Name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if err := r.allBlocked(); err != nil {
-		return nil, err
-	}
-	var names []string
-	for _, e := range r.entries {
-		if e.Selected {
-			names = append(names, e.Name)
+	for _, v := range definition.Manifest(shipped).Omitted() {
+		if slices.Contains(s.Versions, v) {
+			s.SpareVersions++
 		}
 	}
-	return names, nil
+	if !decision.HasNewestOnly(&live.ObjectMeta) {
+		if shipped, err = all.Manifest(live.Name); err != nil {
+			return err
+		}
+	}
+	wanted, err := definition.Manifest(shipped).Typed()
+	if err != nil {
+		return err
+	}
+	if lacks := decision.Lacks(live, wanted); len(lacks) > 0 {
+		s.Stale = true
+		s.Findings = append(s.Findings, report.Findingf(Warning, CodeLacks, "it does not keep all of the catalog's (%s)", decision.Shortfall(lacks)))
+	}
+	return nil
 }

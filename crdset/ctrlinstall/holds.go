@@ -55,7 +55,7 @@ var (
 func verdictOf(r crdset.Result) verdict {
 	// A run that did not finish stops controllers only if it found their CRD stale or absent.
 	unfinished := keep
-	if r.Stale || r.Action == crdset.Create {
+	if lacks := slices.ContainsFunc(r.Findings, func(f crdset.Finding) bool { return f.Code == crdset.CodeLacks }); lacks || r.Action == crdset.Create {
 		unfinished = hold
 	}
 	switch {
@@ -63,9 +63,9 @@ func verdictOf(r crdset.Result) verdict {
 		return verdict{stateBlocked, unfinished, "is blocked: " + blockReasons(r)}
 	case r.Status == crdset.Failed:
 		return verdict{stateFailed, unfinished, "has failed: " + r.Err.Error()}
-	case r.Status == crdset.Done && !r.Stale:
+	case r.Ready && r.Status == crdset.Done:
 		return verdict{state: stateReady, effect: release}
-	case r.Stale:
+	case slices.ContainsFunc(r.Findings, func(f crdset.Finding) bool { return f.Code == crdset.CodeLacks }):
 		return verdict{stateStale, hold, "is behind this release, and needs an upgrade: " + r.Reason}
 	case r.Action == crdset.Update && r.Status == crdset.Pending:
 		// It differs in something that controllers do not see, such as its CA.

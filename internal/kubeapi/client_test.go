@@ -1,7 +1,6 @@
 package kubeapi_test
 
 import (
-	"context"
 	"io"
 	"net/http"
 	"strings"
@@ -19,7 +18,13 @@ import (
 type instantServer func() int
 
 func (status instantServer) RoundTrip(r *http.Request) (*http.Response, error) {
-	return &http.Response{StatusCode: status(), Body: io.NopCloser(strings.NewReader("{}")), Request: r}, nil
+	return answer(r, status()), nil
+}
+
+// answer has a body that any of client-go's clients takes for an object.
+func answer(r *http.Request, status int) *http.Response {
+	const object = `{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "one"}}`
+	return &http.Response{StatusCode: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(strings.NewReader(object)), Request: r}
 }
 
 func TestOnlyOurRateLimitPacesRequests(t *testing.T) {
@@ -30,10 +35,9 @@ func TestOnlyOurRateLimitPacesRequests(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		caller := client.Caller(func(err error) { t.Error(err) })
 		start := time.Now()
 		for range 200 {
-			if _, err := caller.CRDMetadata(t.Context(), "things.example.com"); err != nil {
+			if _, err := client.CRDMetadata(t.Context(), "things.example.com"); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -57,9 +61,7 @@ func TestABusyServerIsNotTakenForAWrongAddress(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		err = client.Caller(func(error) {}).Retry(t.Context(), func(ctx context.Context) error {
-			return client.Discovery.RESTClient().Get().AbsPath("/apis").Do(ctx).Error()
-		})
+		err = client.Discovery.RESTClient().Get().AbsPath("/apis").Do(t.Context()).Error()
 		if err != nil {
 			t.Error(err)
 		}
@@ -75,7 +77,7 @@ func TestAServerThatKeepsFailingIsGivenUpAtTheTimeout(t *testing.T) {
 			t.Fatal(err)
 		}
 		start := time.Now()
-		_, err = client.Caller(func(error) {}).CRDMetadata(t.Context(), "things.example.com")
+		_, err = client.CRDMetadata(t.Context(), "things.example.com")
 		if early := limits.Timeout - time.Since(start); !apierrors.IsInternalError(err) || early < 0 || early > 2*limits.MaxBackoff {
 			t.Errorf("got %v, %s before the timeout", err, early)
 		}

@@ -5,218 +5,180 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"iter"
-	"net/http"
-	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	kjson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/tools/pager"
 )
 
 // PageSize is the most objects that one request lists.
 const PageSize = 250
 
-// A busy server may not decode a full page of large objects within its time limit, even to send
-// only their metadata. So the first page is small, and each later one is sized by the one before.
+// A busy server may not decode a full page of large objects within its time limit, and the client
+// holds a page in memory. So the first page is small, and each later one is sized by the one before.
 const (
 	firstPageSize = 20
 	timePerPage   = 5 * time.Second
+	bytesPerPage  = 512 << 10
 )
 
-func nextPageSize(size int, took time.Duration) int {
-	return int(max(1, min(PageSize, time.Duration(size)*timePerPage/max(took, 1))))
-}
-
-// Listing says how to list objects.
-type Listing struct {
-	Resource     schema.GroupVersionResource
-	MetadataOnly bool
-	// PageSize, if set, is the size of every page.
-	PageSize int
-	// Optional is set if the caller can do without the objects. A failing list is then given up sooner.
-	Optional bool
-
-	only types.NamespacedName
-}
-
-func objectsPath(resource schema.GroupVersionResource, namespace string) []string {
-	if namespace == "" {
-		return []string{"apis", resource.Group, resource.Version, resource.Resource}
-	}
-	return []string{"apis", resource.Group, resource.Version, "namespaces", namespace, resource.Resource}
-}
-
-func (c *Caller) listRequest(l Listing) request {
-	r := request{
-		method: http.MethodGet, path: objectsPath(l.Resource, l.only.Namespace),
-		query: url.Values{"limit": {strconv.Itoa(cmp.Or(l.PageSize, firstPageSize))}}, accept: acceptJSON,
-		// A kind whose webhook is down answers 429 for good, and must not hold up a start for long.
-		retryFor: 15 * c.client.limits.MaxBackoff,
-	}
-	if l.Optional {
-		r.retryFor = c.client.limits.MaxBackoff
-	}
-	if l.MetadataOnly {
-		r.accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
-	}
-	if l.only.Name != "" {
-		r.query.Del("limit")
-		r.query.Set("fieldSelector", fields.OneTermEqualSelector("metadata.name", l.only.Name).String())
-	}
-	return r
-}
-
-// Pages is [Scan] for a caller that wants whole pages of objects.
-func (c *Caller) Pages(ctx context.Context, l Listing) iter.Seq2[[]unstructured.Unstructured, error] {
-	return Scan(ctx, c, l, func(object *unstructured.Unstructured) unstructured.Unstructured { return *object })
-}
-
-// Scan lists a resource's objects in all namespaces, as they are now and not as a cache has them.
-// It yields, a page at a time, what summarize makes of each, and holds only one object in memory.
-// After a retry, summarize may see an object again, so it must not count.
-//
-// It stops after an error. If the list expires under it, it goes on from the same place in the
-// present state.
-func Scan[T any](ctx context.Context, c *Caller, l Listing, summarize func(*unstructured.Unstructured) T) iter.Seq2[[]T, error] {
-	return func(yield func([]T, error) bool) {
-		var (
-			summaries []T
-			head      listHead
-		)
-		r := c.listRequest(l)
-		r.read = func(reply io.Reader) (err error) {
-			summaries = nil
-			head, err = decodeList(reply, func(object *unstructured.Unstructured) { summaries = append(summaries, summarize(object)) })
-			return err
-		}
-		for {
-			before := c.Server
-			err := c.fetch(ctx, r, "list", l.Resource.GroupResource().String(), nil)
-			if token := resumeToken(err); token != "" && token != r.query.Get("continue") {
-				r.query.Set("continue", token)
-				continue
-			}
-			if err == nil && !strings.HasSuffix(head.kind, "List") && head.ResourceVersion == "" {
-				err = errors.New("the server's reply is not a list")
-			}
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if l.PageSize == 0 && len(summaries) > 0 {
-				r.query.Set("limit", strconv.Itoa(nextPageSize(len(summaries), c.Server-before)))
-			}
-			if !yield(summaries, nil) || head.Continue == "" {
-				return
-			}
-			r.query.Set("continue", head.Continue)
-		}
-	}
-}
-
-// listHead is a list without its items.
-type listHead struct {
-	metav1.ListMeta
-	kind string
-}
-
-func decodeList(reply io.Reader, visit func(*unstructured.Unstructured)) (head listHead, err error) {
-	decoder := json.NewDecoder(reply)
-	err = decodeMembers(decoder, func() error {
-		key, err := decoder.Token()
-		if err != nil {
-			return err
-		}
-		switch key {
-		case "kind":
-			return decoder.Decode(&head.kind)
-		case "metadata":
-			return decoder.Decode(&head.ListMeta)
-		case "items":
-			return decodeMembers(decoder, func() error {
-				var raw json.RawMessage
-				var object unstructured.Unstructured
-				if err := decoder.Decode(&raw); err != nil {
-					return err
-				}
-				// Unlike the standard decoder, this one keeps integers exact, as the server does.
-				if err := kjson.Unmarshal(raw, &object.Object); err != nil {
-					return err
-				}
-				visit(&object)
-				return nil
-			})
-		default:
-			return decoder.Decode(new(json.RawMessage))
-		}
+// Objects lists a resource's objects in all namespaces, as they are now and not as a cache has
+// them. The label selector may be empty. An error ends it.
+func (c *Client) Objects(ctx context.Context, resource schema.GroupVersionResource, labels string) iter.Seq2[*unstructured.Unstructured, error] {
+	return paged[*unstructured.Unstructured](ctx, metav1.ListOptions{LabelSelector: labels}, func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		list, err := c.dynamic.Resource(resource).List(c.listing(ctx, resource), options)
+		return list, naming(err, "list", resource.GroupResource().String())
 	})
-	return head, err
 }
 
-// decodeMembers calls member for each member of the object or array that comes next. A null has none.
-func decodeMembers(decoder *json.Decoder, member func() error) error {
-	opening, err := decoder.Token()
-	if err != nil || opening == nil {
-		return err
-	}
-	for decoder.More() {
-		if err := member(); err != nil {
+// Metadata is [Client.Objects] for the objects' metadata alone.
+func (c *Client) Metadata(ctx context.Context, resource schema.GroupVersionResource) iter.Seq2[*metav1.PartialObjectMetadata, error] {
+	return paged[*metav1.PartialObjectMetadata](ctx, metav1.ListOptions{}, func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return c.listMetadata(ctx, resource, options)
+	})
+}
+
+// Each calls visit for each object of a resource, as a type of the caller's.
+func Each[T any](ctx context.Context, c *Client, resource schema.GroupVersionResource, labels string, visit func(T)) error {
+	for object, err := range c.Objects(ctx, resource, labels) {
+		var typed T
+		if err == nil {
+			err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)
+		}
+		if err != nil {
 			return err
 		}
+		visit(typed)
 	}
-	_, err = decoder.Token() // a reply that was cut short fails here
-	return err
+	return nil
 }
 
-func resumeToken(err error) string {
-	var status apierrors.APIStatus
-	if apierrors.IsResourceExpired(err) && errors.As(err, &status) {
-		return status.Status().Continue
+func (c *Client) listMetadata(ctx context.Context, resource schema.GroupVersionResource, options metav1.ListOptions) (*metav1.PartialObjectMetadataList, error) {
+	list, err := c.metadata.Resource(resource).List(c.listing(ctx, resource), options)
+	// client-go takes any JSON object for a list, which would read as "no objects".
+	if err == nil && list.ResourceVersion == "" && len(list.Items) == 0 {
+		err = errors.New("the reply is not an API server's list; check the kubeconfig")
 	}
-	return ""
+	return list, naming(err, "list", resource.GroupResource().String())
 }
 
-// Object returns one object, or nil if it is gone. It takes the right to list, and not that to get.
-func (c *Caller) Object(ctx context.Context, l Listing, name types.NamespacedName) (*unstructured.Unstructured, error) {
-	l.only = name
-	for objects, err := range c.Pages(ctx, l) {
+// listing bounds the retries of a list of objects. They must outlast a starting server's pauses of
+// 5 seconds, and a kind whose conversion webhook is down fails for good.
+func (c *Client) listing(ctx context.Context, resource schema.GroupVersionResource) context.Context {
+	if resource == crdResource {
+		return ctx
+	}
+	return withTerms(ctx, func(t *terms) { t.patience = cmp.Or(t.patience, 15*c.throttle.limits.MaxBackoff) })
+}
+
+func paged[T runtime.Object](ctx context.Context, options metav1.ListOptions, list pager.ListPageFunc) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		size := float64(firstPageSize)
+		ctx := withTerms(ctx, func(t *terms) {
+			t.replied = func(bytes int, latency time.Duration) {
+				size = max(1, min(PageSize, size*float64(timePerPage)/float64(latency+1), size*bytesPerPage/float64(bytes+1)))
+			}
+		})
+		pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			options.Limit = int64(size)
+			page, err := list(ctx, options)
+			// If the list has expired, the server says how to go on from the same place in the present state.
+			var status apierrors.APIStatus
+			if apierrors.IsResourceExpired(err) && errors.As(err, &status) && status.Status().Continue != "" {
+				options.Continue = status.Status().Continue
+				return list(ctx, options)
+			}
+			return page, err
+		})
+		pages.PageBufferSize = 0
+		errStopped := errors.New("the caller has seen enough")
+		err := pages.EachListItem(ctx, options, func(object runtime.Object) error {
+			if item, _ := object.(T); !yield(item, nil) { // a list's items have the type that its client returns
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			var none T
+			yield(none, err)
+		}
+	}
+}
+
+// First returns the metadata of one of a resource's objects. It returns nil only if there are none.
+func (c *Client) First(ctx context.Context, resource schema.GroupVersionResource) (*metav1.PartialObjectMetadata, error) {
+	list, err := c.listMetadata(ctx, resource, metav1.ListOptions{Limit: 1})
+	if err != nil || len(list.Items) == 0 {
+		return nil, err
+	}
+	return &list.Items[0], nil
+}
+
+// Named returns an object, or nil. It takes the right to list, and not that to get.
+func (c *Client) Named(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object) (*unstructured.Unstructured, error) {
+	only := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("metadata.name", object.GetName()).String()}
+	list, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).List(c.listing(ctx, resource), only)
+	if err != nil || len(list.Items) == 0 {
+		return nil, naming(err, "list", resource.GroupResource().String())
+	}
+	return &list.Items[0], nil
+}
+
+// Count returns how many objects a resource has, in all namespaces. It reads one of them, unless
+// the server does not say how many remain.
+func (c *Client) Count(ctx context.Context, resource schema.GroupVersionResource) (count int64, err error) {
+	list, err := c.listMetadata(c.Briefly(ctx), resource, metav1.ListOptions{Limit: 1})
+	switch {
+	case err != nil:
+		return 0, err
+	case list.Continue == "":
+		return int64(len(list.Items)), nil
+	case list.RemainingItemCount != nil:
+		return int64(len(list.Items)) + *list.RemainingItemCount, nil
+	}
+	for _, err := range c.Metadata(ctx, resource) {
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
-		if len(objects) > 0 {
-			return &objects[0], nil
-		}
+		count++
 	}
-	return nil, nil
+	return count, nil
 }
 
-// Rewrite has the server store an object again, which it does only if the stored bytes would
-// differ. With no managedFields the patch is empty, and can undo no other writer's change.
-// Otherwise they replace the object's, provided that it is still at that revision. It returns the
-// object's metadata as it is then, or nil if the object is gone.
-func (c *Caller) Rewrite(ctx context.Context, resource schema.GroupVersionResource, name types.NamespacedName, resourceVersion string, managedFields []metav1.ManagedFieldsEntry) (*metav1.ObjectMeta, error) {
-	patch := map[string]guard{}
-	if len(managedFields) > 0 {
-		patch["metadata"] = guard{ResourceVersion: resourceVersion, ManagedFields: managedFields}
+// PatchObject patches an object's metadata, and returns it as it is then, or nil if the object is
+// gone. Even an empty patch has the server store the object again, if the stored bytes would differ.
+func (c *Client) PatchObject(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object, patch MetadataPatch, dryRun bool) (*unstructured.Unstructured, error) {
+	data, err := json.Marshal(map[string]MetadataPatch{"metadata": patch})
+	if err != nil {
+		return nil, err
 	}
-	r := patchRequest(append(objectsPath(resource, name.Namespace), name.Name), types.MergePatchType, jsonBody(patch), false)
-	var reply metav1.PartialObjectMetadata
-	err := c.fetch(ctx, r, "patch", resource.GroupResource().String(), &reply)
+	patched, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Patch(ctx, object.GetName(), types.MergePatchType, data, patchOptions(dryRun))
 	// Only a 404 that names the object means that it is gone. A missing namespace or kind says nothing of it.
 	var status apierrors.APIStatus
 	if apierrors.IsNotFound(err) && errors.As(err, &status) {
-		if details := status.Status().Details; details != nil && details.Name == name.Name && details.Group == resource.Group {
+		if details := status.Status().Details; details != nil && details.Name == object.GetName() && details.Group == resource.Group {
 			return nil, nil
 		}
 	}
-	return &reply.ObjectMeta, err
+	return patched, naming(err, "patch", resource.GroupResource().String())
+}
+
+// TryApply applies an object as a dry run.
+func (c *Client) TryApply(ctx context.Context, resource schema.GroupVersionResource, object *unstructured.Unstructured) error {
+	options := metav1.ApplyOptions{FieldManager: FieldManager, DryRun: []string{metav1.DryRunAll}}
+	_, err := c.dynamic.Resource(resource).Namespace(object.GetNamespace()).Apply(ctx, object.GetName(), object, options)
+	return err
+}
+
+// TryGet reads an object from storage, past the server's cache, and returns only how that went.
+func (c *Client) TryGet(ctx context.Context, resource schema.GroupVersionResource, object metav1.Object) error {
+	_, err := c.metadata.Resource(resource).Namespace(object.GetNamespace()).Get(ctx, object.GetName(), metav1.GetOptions{})
+	return err
 }

@@ -6,23 +6,22 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdset/go-crdset/internal/kubeapi"
-	"github.com/crdset/go-crdset/internal/testing/testcrd"
 )
 
 var widgets = schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "widgets"}
 
-func callerOverHTTP2(t *testing.T, handler http.HandlerFunc) *kubeapi.Caller {
+func clientOverHTTP2(t *testing.T, handler http.HandlerFunc) *kubeapi.Client {
 	t.Helper()
 	server := httptest.NewUnstartedServer(handler)
 	server.EnableHTTP2 = true
@@ -35,57 +34,68 @@ func callerOverHTTP2(t *testing.T, handler http.HandlerFunc) *kubeapi.Caller {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return client.Caller(func(error) {})
+	return client
 }
 
-// The server sends no more until the first object has been seen, and then ends the reply early.
-func TestScanStreamsAndNeverTakesPartOfAListForAll(t *testing.T) {
-	seen := make(chan struct{})
+func TestAListGoesOnPastACutReplyAndAnExpiredToken(t *testing.T) {
 	var tries atomic.Int32
-	api := callerOverHTTP2(t, func(w http.ResponseWriter, _ *http.Request) {
-		_, _ = fmt.Fprint(w, `{"kind": "WidgetList", "items": [{"metadata": {"name": "a"}}`)
-		_ = http.NewResponseController(w).Flush()
-		select {
-		case <-seen:
-		case <-time.After(time.Minute):
-			t.Error("the first object was not looked at until the reply had ended")
+	var limits []string
+	api := clientOverHTTP2(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		page := func(name, next string) {
+			_, _ = fmt.Fprintf(w, `{"apiVersion": "example.com/v1", "kind": "WidgetList", "metadata": {"continue": %q}, "items": [{"metadata": {"name": %q}, "spec": %q}]}`,
+				next, name, strings.Repeat("x", 4<<20))
+			limits = append(limits, r.URL.Query().Get("limit"))
 		}
-		if tries.Add(1) > 1 {
-			_, _ = fmt.Fprint(w, `, {"metadata": {"name": "b"}}], "metadata": {"resourceVersion": "1"}}`)
+		switch token := r.URL.Query().Get("continue"); {
+		case tries.Add(1) == 1:
+			_, _ = fmt.Fprint(w, `{"items": [`)
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		case token == "":
+			page("a", "old")
+		case token == "old":
+			w.WriteHeader(http.StatusGone)
+			_, _ = fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": 410, "reason": "Expired", "metadata": {"continue": "new"}}`)
+		default:
+			page("b", "")
 		}
 	})
-	see := sync.OnceFunc(func() { close(seen) })
 	var names []string
-	for page, err := range kubeapi.Scan(t.Context(), api, kubeapi.Listing{Resource: widgets}, func(object *unstructured.Unstructured) string {
-		see()
-		return object.GetName()
-	}) {
+	for object, err := range api.Objects(t.Context(), widgets, "") {
 		if err != nil {
 			t.Fatal(err)
 		}
-		names = append(names, page...)
+		names = append(names, object.GetName())
 	}
-	if !slices.Equal(names, []string{"a", "b"}) {
-		t.Errorf("got %v", names)
+	if !slices.Equal(names, []string{"a", "b"}) || limits[0] != "20" || len(limits[1]) != 1 {
+		t.Errorf("got %v, in pages of %v; want a smaller page after a large one", names, limits)
 	}
 }
 
 // Most balancers pick a server for each connection, so one connection would show only one server.
-func TestServersAreAskedOverNewConnections(t *testing.T) {
+func TestEachOfAClientsConnectionsIsItsOwn(t *testing.T) {
 	var mu sync.Mutex
-	connections := map[string]bool{}
-	api := callerOverHTTP2(t, func(w http.ResponseWriter, r *http.Request) {
+	addresses := map[string]bool{}
+	api := clientOverHTTP2(t, func(_ http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
-		connections[r.RemoteAddr] = true
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprint(w, `{"kind": "APIResourceList", "apiVersion": "v1", "resources": [{"name": "widgets", "storageVersionHash": "same"}]}`)
+		addresses[r.RemoteAddr] = true
 	})
-	lagged, err := api.AwaitStorageVersion(t.Context(), testcrd.New(widgets.Group, "Widget", "v1", "v2"), widgets)
+	defer api.Close()
+	for range 2 {
+		connections, err := api.Connections(16)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, connection := range connections {
+			connection.Version(t.Context())
+		}
+	}
 	mu.Lock()
 	defer mu.Unlock()
-	if lagged || err != nil || len(connections) != 16 {
-		t.Errorf("got %v, %v over %d connections", lagged, err, len(connections))
+	if len(addresses) != 16 {
+		t.Errorf("the server saw %d connections", len(addresses))
 	}
 }
 
@@ -108,18 +118,19 @@ func TestAListWaitsForAServerThatIsStarting(t *testing.T) {
 				w.WriteHeader(http.StatusServiceUnavailable)
 				return
 			}
-			_, _ = fmt.Fprint(w, `{"kind": "WidgetList", "items": [{"metadata": {"name": "a"}}]}`)
+			w.Header().Set("Content-Type", "application/json")
+			_, _ = fmt.Fprint(w, `{"apiVersion": "example.com/v1", "kind": "WidgetList", "items": [{"metadata": {"name": "a"}}]}`)
 		})}
 		client, err := kubeapi.New(config, kubeapi.DefaultLimits())
 		if err != nil {
 			t.Fatal(err)
 		}
 		retries, objects := 0, 0
-		for page, err := range client.Caller(func(error) { retries++ }).Pages(t.Context(), kubeapi.Listing{Resource: widgets}) {
+		for _, err := range client.Objects(kubeapi.WithAccount(t.Context(), &kubeapi.Account{OnRetry: func(error) { retries++ }}), widgets, "") {
 			if err != nil {
 				t.Fatal(err)
 			}
-			objects += len(page)
+			objects++
 		}
 		if retries != 4 || objects != 1 {
 			t.Errorf("got %d objects after %d retries, want 1 after 4", objects, retries)

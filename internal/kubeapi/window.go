@@ -106,11 +106,8 @@ func (w *window) admit() {
 	w.round.full = w.round.full || len(w.waiting) > 0
 }
 
-// release gives the place up. It may be called more than once, and on nil.
+// release gives the place up. It may be called more than once.
 func (p *pass) release() {
-	if p == nil {
-		return
-	}
 	w := p.window
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -123,21 +120,12 @@ func (p *pass) release() {
 	w.admit()
 }
 
-// finish records how the request ended, and releases the pass, which may be nil. Size is the
-// bytes of the request and of its reply. A failure's latency says nothing of the load.
-func (p *pass) finish(err error, size int, latency time.Duration) {
-	switch {
-	case p == nil:
-		return
-	case err == nil:
-		p.succeeded(size, latency)
-	case isThrottling(err):
-		p.rejected()
-	}
-	p.release()
-}
-
+// succeeded records a reply, on a pass that may be nil. Size is the bytes of the request and of its
+// reply. A failure's latency says nothing of the load.
 func (p *pass) succeeded(size int, latency time.Duration) {
+	if p == nil {
+		return
+	}
 	w := p.window
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -194,6 +182,9 @@ func (w *window) rest(d time.Duration) {
 
 // rejected records a 429. Those to requests that were sent together halve the window once.
 func (p *pass) rejected() {
+	if p == nil {
+		return
+	}
 	w := p.window
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -2,7 +2,6 @@ package kubeapi_test
 
 import (
 	"context"
-	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -13,8 +12,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdset/go-crdset/internal/kubeapi"
@@ -57,7 +56,7 @@ func (s *simulatedServer) RoundTrip(r *http.Request) (*http.Response, error) {
 	work := time.Duration(float64(2*time.Millisecond+time.Duration(r.ContentLength)*250) * s.busy * (0.75 + s.random.Float64()/2))
 	s.mu.Unlock()
 
-	response := &http.Response{StatusCode: http.StatusTooManyRequests, Body: io.NopCloser(strings.NewReader("{}")), Request: r}
+	response := answer(r, http.StatusTooManyRequests)
 	var queued time.Duration
 	if seated {
 		time.Sleep(s.roundTrip)
@@ -105,8 +104,7 @@ func applyAll(t *testing.T, client *kubeapi.Client, sizes []int) time.Duration {
 	var all sync.WaitGroup
 	for _, size := range sizes {
 		all.Go(func() {
-			body := func() ([]byte, error) { return bytes[:size], nil }
-			if _, err := client.Caller(func(error) {}).Apply(t.Context(), kubeapi.Apply{Name: "things.example.com", Body: body}); err != nil {
+			if _, err := client.ApplyCRD(t.Context(), "things.example.com", bytes[:size], false, false); err != nil {
 				t.Error(err)
 			}
 		})
@@ -266,7 +264,7 @@ func TestARequestThatHangsDoesNotHoldUpTheOthers(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		for range client.Concurrency() {
-			go func() { _, _ = client.Caller(func(error) {}).Apply(ctx, kubeapi.Apply{Name: "hangs.example.com"}) }()
+			go func() { _, _ = client.ApplyCRD(ctx, "hangs.example.com", nil, false, false) }()
 		}
 		synctest.Wait()
 		if took := applyAll(t, client, mixedSizes(10)); took > 5*time.Second {
@@ -285,7 +283,7 @@ func TestRewritesOfObjectsHaveAWindowOfTheirOwn(t *testing.T) {
 		for range 200 {
 			all.Go(func() {
 				resource := schema.GroupVersionResource{Group: "example.com", Version: "v1", Resource: "things"}
-				if _, err := client.Caller(func(error) {}).Rewrite(t.Context(), resource, types.NamespacedName{Name: "one"}, "", nil); err != nil {
+				if _, err := client.PatchObject(t.Context(), resource, &metav1.ObjectMeta{Name: "one"}, kubeapi.MetadataPatch{}, false); err != nil {
 					t.Error(err)
 				}
 			})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/decision"
+	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 	"github.com/crdset/go-crdset/internal/testing/testcrd"
 )
@@ -110,17 +111,14 @@ func decide(t *testing.T, w decision.Wanted, live *crd, p decision.Policy) (d de
 	return must(decision.Decide(w, decision.Downloaded(live), p))(t), true
 }
 
-// summary is the action, then "download", "stale", and "block" or "warn" with each finding's code.
+// summary is the action, then "download", and the severity and code of each finding.
 func summary(d decision.Decision, downloaded bool) string {
 	words := []string{string(d.Action)}
 	if downloaded {
 		words = append(words, "download")
 	}
-	if d.Stale {
-		words = append(words, "stale")
-	}
 	for _, f := range d.Findings {
-		words = append(words, strings.TrimSuffix(map[bool]string{true: "block:", false: "warn:"}[f.Blocks]+string(f.Code), ":"))
+		words = append(words, strings.TrimSuffix(map[catalog.Severity]string{catalog.Blocking: "block:", catalog.Warning: "warn:", catalog.Info: "info:"}[f.Severity]+string(f.Code), ":"))
 	}
 	return strings.Join(words, " ")
 }
@@ -147,31 +145,34 @@ func TestDecide(t *testing.T) {
 		{name: "absent", wanted: wanted(t, "1.0.0", widget()), want: "create"},
 		{name: "terminating", wanted: wanted(t, "1.0.0", widget()), live: terminating, want: "create"},
 		{name: "the same", wanted: wanted(t, "1.0.0", widget()), live: own("1.0.0", widget()), want: "unchanged"},
-		{name: "edited", wanted: wanted(t, "1.0.0", widget()), live: edited, want: "update download stale"},
-		{name: "changed", wanted: wanted(t, "2.0.0", withField(widget(), "new")), live: own("1.0.0", widget()), want: "update download stale"},
+		{name: "edited", wanted: wanted(t, "1.0.0", widget()), live: edited, want: "update download"},
+		{name: "changed", wanted: wanted(t, "2.0.0", withField(widget(), "new")), live: own("1.0.0", widget()), want: "update download"},
 		{name: "only the stamp is old", wanted: wanted(t, "2.0.0", widget()), live: own("1.0.0", widget()), want: "update"},
 		{name: "the stamp is at the last change", wanted: wanted(t, "3.0.0", widget(), changedIn("1.0.0")), live: own("1.0.0", widget()), want: "unchanged"},
 		{name: "the stamp is after the last change", wanted: wanted(t, "3.0.0", widget(), changedIn("1.0.0")), live: own("2.0.0", widget()), want: "unchanged"},
 		{name: "it changed and changed back", wanted: wanted(t, "3.0.0", widget(), changedIn("3.0.0")), live: own("1.0.0", widget()), want: "update"},
 		{name: "there is no stamp", wanted: wanted(t, "3.0.0", widget(), changedIn("1.0.0")), live: own("", widget()), want: "update"},
 		{name: "a downgrade lowers the stamp", wanted: wanted(t, "2.0.0", widget(), changedIn("1.0.0")), live: own("3.0.0", widget()), policy: downgrade, want: "update"},
-		{name: "newer", wanted: wanted(t, "1.0.0", widget()), live: own("2.0.0", widget()), want: "newer download"},
-		{name: "newer, with another version served", wanted: wanted(t, "1.0.0", widget("v1", "v2")), live: own("2.0.0", widget("v2")), want: "newer download stale block:newer"},
-		{name: "newer, and a downgrade could not work", wanted: wanted(t, "1.0.0", widget()), live: own("2.0.0", widget("v2")), want: "newer download stale block"},
+		{name: "newer", wanted: wanted(t, "1.0.0", widget()), live: own("2.0.0", widget()), want: "newer"},
+		{name: "newer, and it only adds", wanted: wanted(t, "1.0.0", widget()), live: own("2.0.0", withField(widget(), "new")), want: "newer download"},
+		{name: "newer, and it lacks a field", wanted: wanted(t, "1.0.0", withField(widget(), "old")), live: own("2.0.0", widget()), want: "newer download warn:lacks block:newer"},
+		{name: "newer, and it retired the field", wanted: wanted(t, "1.0.0", withField(widget(), "old")), live: annotated(own("2.0.0", widget()), "crdset.io/removed", "spec.a\nspec.old"), want: "newer download"},
+		{name: "a build after the tag", wanted: wanted(t, "v1.0.0-3-g1a2b3c4", withField(widget(), "new")), live: own("v1.0.0", widget()), want: "update download"},
+		{name: "newer, with another version served", wanted: wanted(t, "1.0.0", widget("v1", "v2")), live: own("2.0.0", widget("v2")), want: "newer download warn:lacks block:newer"},
+		{name: "newer, and a downgrade could not work", wanted: wanted(t, "1.0.0", widget()), live: own("2.0.0", widget("v2")), want: "newer download warn:lacks block"},
 
 		{name: "external and equal", wanted: wanted(t, "1.0.0", widget()), live: foreign(widget()), want: "external download"},
-		{name: "external and ahead", wanted: wanted(t, "1.0.0", widget()), live: foreign(withField(widget(), "new")), want: "external download warn:external"},
-		{name: "external and behind", wanted: wanted(t, "1.0.0", withField(widget(), "new")), live: foreign(widget()), want: "external download stale warn:external"},
-		{name: "external and strict", wanted: wanted(t, "1.0.0", widget()), live: foreign(withField(widget(), "new")), policy: decision.Policy{StrictExternal: true}, want: "external download block:external"},
-		{name: "external, and adoption could not work", wanted: wanted(t, "1.0.0", widget()), live: foreign(widget("v2")), want: "external download stale block"},
-		{name: "external, without a required version", wanted: wanted(t, "1.0.0", widget("v1", "v2"), using("v2")), live: foreign(widget()), want: "external download stale block:external"},
+		{name: "external and ahead", wanted: wanted(t, "1.0.0", widget()), live: foreign(withField(widget(), "new")), want: "external download info:external"},
+		{name: "external and behind", wanted: wanted(t, "1.0.0", withField(widget(), "new")), live: foreign(widget()), want: "external download warn:lacks block:external"},
+		{name: "external, and adoption could not work", wanted: wanted(t, "1.0.0", widget()), live: foreign(widget("v2")), want: "external download warn:lacks block"},
+		{name: "external, without a required version", wanted: wanted(t, "1.0.0", widget("v1", "v2"), using("v2")), live: foreign(widget()), want: "external download warn:lacks block:external"},
 		{name: "the catalog lacks a required version", wanted: wanted(t, "1.0.0", widget(), using("v2")), want: "create block"},
-		{name: "adopted", wanted: wanted(t, "1.0.0", widget()), live: foreign(widget()), policy: adopt, want: "update download warn"},
-		{name: "adopted, with no room", wanted: wanted(t, "1.0.0", widget()), live: foreign(annotated(widget(), "a", full)), policy: adopt, want: "update download warn block"},
+		{name: "adopted", wanted: wanted(t, "1.0.0", widget()), live: foreign(widget()), policy: adopt, want: "update download info"},
+		{name: "adopted, with no room", wanted: wanted(t, "1.0.0", widget()), live: foreign(annotated(widget(), "a", full)), policy: adopt, want: "update download info block"},
 
 		{name: "a webhook without a CA", wanted: wanted(t, "1.0.0", withWebhook(widget(), "a")), want: "create warn:no-ca"},
 		{name: "a webhook with an injector", wanted: wanted(t, "1.0.0", annotated(withWebhook(widget(), "a"), definition.InjectCAAnnotation, "a/b")), want: "create"},
-		{name: "not all was stored", wanted: wanted(t, "1.0.0", widget()), live: partial, want: "unchanged warn"},
+		{name: "not all was stored", wanted: wanted(t, "1.0.0", widget()), live: partial, want: "unchanged warn:not-stored"},
 		{name: "and it is sent again", wanted: wanted(t, "1.0.0", widget()), live: partial, policy: decision.Policy{Resend: true}, want: "update"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -198,7 +199,7 @@ func TestBundleOrder(t *testing.T) {
 		{dev, "v1.0.0", "newer update update"},
 	} {
 		live := installed(t, wanted(t, "1.0.0", inBundle(widget(), tc.live, "standard")))
-		action := func(version string, p decision.Policy) decision.Action {
+		action := func(version string, p decision.Policy) report.Action {
 			d, _ := decide(t, wanted(t, version, inBundle(widget(), tc.next, "standard")), live, p)
 			return d.Action
 		}
@@ -235,7 +236,7 @@ func TestJudgeMix(t *testing.T) {
 	}
 }
 
-func TestOverridesOfAKeptCRD(t *testing.T) {
+func TestWhatARunDoesNotStateIsUnchanged(t *testing.T) {
 	definedAs := func(service, team string) *crd {
 		c := annotated(withWebhook(widget(), service), definition.InjectCAAnnotation, "system/cert")
 		c.Labels = marks{"team": team}
@@ -243,24 +244,28 @@ func TestOverridesOfAKeptCRD(t *testing.T) {
 	}
 	first := definition.Overrides{ServiceNamespace: "ops", InjectCAFrom: "ops/cert", Labels: marks{"team": "ops", "tier": "1"}}
 	for _, tc := range []struct {
-		name           string
-		next           *crd
-		stated         definition.Overrides
-		kept, recorded bool
-		want           string
+		name              string
+		next              *crd
+		stated            definition.Overrides
+		cleared, recorded bool
+		want              string
 	}{
-		{"nothing is stated", definedAs("a", "dev"), definition.Overrides{}, true, true, "unchanged ops/a ops/cert ops 1"},
-		{"the catalog renames its Service", definedAs("b", "dev"), definition.Overrides{}, true, true, "update ops/b ops/cert ops 1"},
-		{"one value is stated", definedAs("a", "dev"), definition.Overrides{ServiceNamespace: "new"}, true, true, "update new/a ops/cert ops 1"},
-		{"it is selected", definedAs("a", "dev"), definition.Overrides{}, false, true, "update system/a system/cert dev "},
-		{"there is no record", definedAs("a", "dev"), definition.Overrides{}, true, false, "unchanged ops/a ops/cert ops 1"},
-		{"there is no record, and the catalog changed", withField(definedAs("a", "core"), "new"), definition.Overrides{}, true, false, "update ops/a ops/cert core 1"},
+		{"nothing is stated", definedAs("a", "dev"), definition.Overrides{}, false, true, "unchanged ops/a ops/cert ops 1"},
+		{"the catalog renames its Service", definedAs("b", "dev"), definition.Overrides{}, false, true, "update ops/b ops/cert ops 1"},
+		{"one value is stated", definedAs("a", "dev"), definition.Overrides{ServiceNamespace: "new"}, false, true, "update new/a ops/cert ops 1"},
+		{"all is cleared", definedAs("a", "dev"), definition.Overrides{}, true, true, "update system/a system/cert dev "},
+		{"there is no record", definedAs("a", "dev"), definition.Overrides{}, false, false, "unchanged ops/a ops/cert ops 1"},
+		{"there is no record, and the catalog changed", withField(definedAs("a", "core"), "new"), definition.Overrides{}, false, false, "update ops/a ops/cert core 1"},
 	} {
 		live := installed(t, wanted(t, "1.0.0", definedAs("a", "dev"), func(w *decision.Wanted) { w.Overrides = first }))
 		if !tc.recorded {
 			delete(live.Annotations, "crdset.io/overrides")
 		}
-		d, _ := decide(t, wanted(t, "1.0.0", tc.next, func(w *decision.Wanted) { w.Overrides, w.Kept = tc.stated, tc.kept }), live, decision.Policy{})
+		d, _ := decide(t, wanted(t, "1.0.0", tc.next, func(w *decision.Wanted) {
+			if w.Overrides = tc.stated; tc.cleared {
+				w.Clear = []string{definition.ClearWebhook, definition.ClearInjectCAFrom, definition.ClearLabels}
+			}
+		}), live, decision.Policy{})
 		c := must(d.Write.Manifest.Outline())(t)
 		service := c.Spec.Conversion.Webhook.ClientConfig.Service
 		got := fmt.Sprintf("%s %s/%s %s %s %s", d.Action, service.Namespace, service.Name, c.Annotations[definition.InjectCAAnnotation], c.Labels["team"], c.Labels["tier"])
@@ -303,7 +308,7 @@ func BenchmarkUnchanged(b *testing.B) {
 	live := decision.Live{Metadata: &installed(b, w).ObjectMeta}
 	b.ReportAllocs()
 	for b.Loop() {
-		if d := must(decision.Decide(w, live, decision.Policy{}))(b); d.Action != decision.Unchanged {
+		if d := must(decision.Decide(w, live, decision.Policy{}))(b); d.Action != report.Unchanged {
 			b.Fatal(d.Action)
 		}
 	}

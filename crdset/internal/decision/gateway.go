@@ -7,6 +7,10 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/release"
 )
 
 const (
@@ -47,16 +51,16 @@ func checkBundle(want Wanted, crd *metav1.ObjectMeta, catalogWins bool) ownerChe
 	otherChannel := live.Channel != "" && live.Channel != next.Channel
 	switch {
 	case newer:
-		return ownerCheck{action: Newer, reason: versions, remedy: "ship that bundle or a later one"}
+		return ownerCheck{action: report.Newer, reason: versions, remedy: "ship that bundle or a later one"}
 	case otherChannel:
 		return ownerCheck{
-			action: External, blocks: true,
+			action: report.External, blocks: true,
 			reason: fmt.Sprintf("it is from Gateway API's %s channel, and this catalog has %s", live.Channel, cmp.Or(next.Channel, "no channel")),
 			remedy: "ship that channel; to change the cluster's on purpose, remove Gateway API's safe-upgrades admission policy if it is installed, " +
 				"and apply the other channel's whole bundle with `kubectl apply --server-side --force-conflicts`",
 		}
 	case !ordered && !catalogWins:
-		return ownerCheck{action: Newer, reason: versions + ", which may be older", remedy: "ship that bundle, or allow a downgrade", code: CodeNewer}
+		return ownerCheck{action: report.Newer, reason: versions + ", which may be older", remedy: "ship that bundle, or allow a downgrade", code: report.CodeNewer}
 	}
 	return ownerCheck{}
 }
@@ -74,7 +78,7 @@ func isNewerBundle(live, next string) (newer, ordered bool) {
 	case next != "" && (liveErr == nil || nextErr == nil || live == mainBranch):
 		return false, false
 	}
-	return CompareVersions(live, next) > 0, true
+	return release.Compare(live, next) > 0, true
 }
 
 // BundleMember is a CRD that stays on the cluster as it is.
@@ -86,16 +90,16 @@ type BundleMember struct {
 // JudgeMix weighs the write of a Gateway API CRD against those of its API group that stay. A new
 // CRD may not bring a second channel to the cluster. A second bundle version is only a warning,
 // since one API group often has several.
-func JudgeMix(next Bundle, creating bool, staying []BundleMember) []Finding {
+func JudgeMix(next Bundle, creating bool, staying []BundleMember) []catalog.Finding {
 	if len(staying) == 0 {
 		return nil
 	}
 	if first := staying[0]; creating && first.Channel != "" && !slices.ContainsFunc(staying, func(m BundleMember) bool { return m.Channel == next.Channel }) {
-		return []Finding{{Blocks: true, Message: fmt.Sprintf("it is from Gateway API's %s channel, and the cluster has the %s channel (%s); "+
+		return []catalog.Finding{{Severity: catalog.Blocking, Message: fmt.Sprintf("it is from Gateway API's %s channel, and the cluster has the %s channel (%s); "+
 			"ship that channel or, to mix them on purpose, apply this CRD with kubectl first", next.Channel, first.Channel, first.Name)}}
 	}
 	if i := slices.IndexFunc(staying, func(m BundleMember) bool { return m.Version != next.Version }); i >= 0 {
-		return []Finding{{Message: fmt.Sprintf("it is from Gateway API %s, and %s stays at %s; bring the whole bundle to one version",
+		return []catalog.Finding{{Severity: catalog.Warning, Message: fmt.Sprintf("it is from Gateway API %s, and %s stays at %s; bring the whole bundle to one version",
 			next.Version, staying[i].Name, staying[i].Version)}}
 	}
 	return nil

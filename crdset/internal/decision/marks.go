@@ -1,16 +1,25 @@
 package decision
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/ownership"
+	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/definition"
+	"github.com/crdset/go-crdset/internal/crd/release"
 )
 
-// NotStoredAnnotation names the fields that the server left out when the CRD was last written.
-const NotStoredAnnotation = definition.Prefix + "not-stored"
+const (
+	// NotStoredAnnotation names the fields that the server left out when the CRD was last written.
+	NotStoredAnnotation = definition.Prefix + "not-stored"
+	// installationAnnotation names the installation of the catalog that last wrote the CRD.
+	installationAnnotation = definition.Prefix + "installation"
+)
 
 // goal is the CRD as it would be written over a live one, marks included.
 type goal struct {
@@ -18,31 +27,40 @@ type goal struct {
 	manifest            definition.Manifest
 	digest              string
 	labels, annotations map[string]string
+	// optional are the annotations that go with any write, and are no reason for one.
+	optional map[string]string
+	// keepsWebhook is true if the webhook is to stay at an address that the run does not state.
+	keepsWebhook bool
 }
 
 func (w Wanted) goalFor(live Live) goal {
-	manifest, overrides := w.Manifest, w.Overrides
-	if w.Kept && ownership.IsOwnedBy(live.Metadata, w.Catalog) {
-		overrides = withEarlierOverrides(w, live)
-		manifest = manifest.With(overrides)
+	g := goal{Wanted: w, manifest: w.Manifest, digest: w.Manifest.Digest(), optional: map[string]string{}}
+	overrides, marks := w.Overrides, map[string]string{}
+	// With the same digest, the run states all that the CRD was written with.
+	if live.Metadata != nil && (!g.sameDigest(live.Metadata) || live.Whole != nil) {
+		earlier := earlierOverrides(w, live)
+		overrides, g.keepsWebhook = earlier.under(w.Overrides, live.Metadata), earlier.address() != address{} && w.Overrides.WebhookURL == ""
+		g.manifest = g.manifest.With(overrides)
+		// An apply without the CA that an earlier apply set would remove it.
+		if live.Whole != nil && g.manifest.LeavesCAToOthers() && definition.IsCA(definition.CABundle(live.Whole)) && ownership.OwnsCA(live.Whole.ManagedFields) {
+			g.manifest = g.manifest.With(definition.Overrides{CABundle: definition.CABundle(live.Whole)})
+		}
+		g.digest = g.manifest.Digest()
 	}
-	// An apply without the CA that an earlier apply set would remove it.
-	if live.Whole != nil && manifest.LeavesCAToOthers() && definition.IsCA(definition.CABundle(live.Whole)) && ownership.OwnsCA(live.Whole.ManagedFields) {
-		manifest = manifest.With(definition.Overrides{CABundle: definition.CABundle(live.Whole)})
-	}
-	g := goal{Wanted: w, digest: manifest.Digest()}
-	annotations := map[string]string{definition.DigestAnnotation: g.digest}
-	set := func(key, value string) {
-		if value != "" {
-			annotations[key] = value
+	marks[definition.DigestAnnotation] = g.digest
+	g.optional[definition.VersionAnnotation], g.optional[installationAnnotation] = w.Version, w.Installation
+	g.optional[overridesAnnotation] = recordOverrides(g.manifest, overrides, w.NewestOnly)
+	g.optional[RemovedAnnotation] = WithRemoved(live.Metadata, w.Retired)
+	if live.Metadata != nil {
+		marks[ownership.AdoptedFromAnnotation] = ownership.EarlierCatalogs(live.Metadata, w.Catalog)
+		g.optional[installationAnnotation] = cmp.Or(w.Installation, live.Metadata.Annotations[installationAnnotation])
+		if ownership.HasOtherTools(live.Metadata) {
+			maps.Copy(g.optional, ownership.KeepMarks(live.Metadata))
 		}
 	}
-	set(definition.VersionAnnotation, w.Version)
-	set(overridesAnnotation, recordOverrides(manifest, overrides))
-	if live.Metadata != nil {
-		set(ownership.AdoptedFromAnnotation, ownership.EarlierCatalogs(live.Metadata, w.Catalog))
-	}
-	g.manifest = manifest.With(definition.Overrides{Labels: map[string]string{definition.OwnerLabel: w.Catalog}, Annotations: annotations})
+	maps.Copy(marks, g.optional)
+	maps.DeleteFunc(marks, func(_, value string) bool { return value == "" })
+	g.manifest = g.manifest.With(definition.Overrides{Labels: map[string]string{definition.OwnerLabel: w.Catalog}, Annotations: marks})
 	g.labels, g.annotations = g.manifest.Marks()
 	return g
 }
@@ -59,9 +77,8 @@ func (g goal) hasMarks(live *metav1.ObjectMeta) bool {
 		}
 	}
 	for key, value := range g.annotations {
-		// The digest already covers the overrides, and older releases wrote no record of them.
-		exempt := key == definition.VersionAnnotation || key == overridesAnnotation
-		if got, ok := live.Annotations[key]; (!ok || got != value) && !exempt {
+		_, optional := g.optional[key]
+		if got, ok := live.Annotations[key]; (!ok || got != value) && !optional {
 			return false
 		}
 	}
@@ -72,7 +89,7 @@ func (g goal) hasMarks(live *metav1.ObjectMeta) bool {
 // stamp exists to keep out older releases that define the CRD differently. If it is at or after the
 // CRD's last change, it keeps out all of those.
 func (g goal) stampSuffices(stamp string) bool {
-	age := CompareVersions(stamp, g.Version)
+	age := release.Compare(stamp, g.Version)
 	switch {
 	case age == 0:
 		return true
@@ -81,11 +98,11 @@ func (g goal) stampSuffices(stamp string) bool {
 		// write to a CRD of an old bundle.
 		return true
 	}
-	return age < 0 && g.ChangedIn != "" && CompareVersions(stamp, g.ChangedIn) >= 0
+	return age < 0 && g.ChangedIn != "" && release.Compare(stamp, g.ChangedIn) >= 0
 }
 
 // missingCA warns of a conversion webhook that the server will have no CA for.
-func (g goal) missingCA(live Live) []Finding {
+func (g goal) missingCA(live Live) []catalog.Finding {
 	if !g.manifest.LeavesCAToOthers() {
 		return nil
 	}
@@ -100,7 +117,7 @@ func (g goal) missingCA(live Live) []Finding {
 	if hasCA || slices.ContainsFunc(annotations, asksForInjection) {
 		return nil
 	}
-	return []Finding{{Code: CodeNoCA, Path: "spec.conversion", Message: "the conversion webhook has no CA, and no annotation asks for one to be injected; " +
+	return []catalog.Finding{{Severity: catalog.Warning, Code: report.CodeNoCA, Path: "spec.conversion", Message: "the conversion webhook has no CA, and no annotation asks for one to be injected; " +
 		"unless the API server trusts its certificate already, conversion fails until you or the operator supply the CA"}}
 }
 

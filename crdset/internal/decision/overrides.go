@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/ownership"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 )
@@ -29,13 +30,17 @@ type overridesRecord struct {
 	InjectCAFrom     string   `json:"injectCAFrom,omitempty"`
 	Labels           []string `json:"labels,omitempty"`
 	Annotations      []string `json:"annotations,omitempty"`
+	Versions         string   `json:"versions,omitempty"`
 }
 
 // recordOverrides returns the annotation's value, or "" if the CRD needs none. A CRD with a webhook
 // always has one, since the lack of it means that the webhook's address may be an override.
-func recordOverrides(m definition.Manifest, o definition.Overrides) string {
+func recordOverrides(m definition.Manifest, o definition.Overrides, newestOnly bool) string {
 	record := overridesRecord{Labels: slices.Sorted(maps.Keys(o.Labels)), Annotations: slices.Sorted(maps.Keys(o.Annotations))}
-	hasWebhook := slices.ContainsFunc(m.SpecPaths(), func(path []string) bool { return slices.Contains(path, "webhook") })
+	if newestOnly {
+		record.Versions = catalog.NewestVersions
+	}
+	hasWebhook := hasWebhook(m)
 	if hasWebhook {
 		record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = o.ServiceNamespace, o.ServiceName, o.ServicePort, o.WebhookURL
 	}
@@ -50,18 +55,52 @@ func recordOverrides(m definition.Manifest, o definition.Overrides) string {
 	return string(data)
 }
 
-// withEarlierOverrides returns the run's overrides and, for what they do not state, those with
-// which the live CRD was written.
-func withEarlierOverrides(w Wanted, live Live) definition.Overrides {
+// HasNewestOnly reports whether a CRD was written by a run that asked only for its newest versions.
+func HasNewestOnly(live *metav1.ObjectMeta) bool {
 	var record overridesRecord
+	return json.Unmarshal([]byte(live.Annotations[overridesAnnotation]), &record) == nil && record.Versions == catalog.NewestVersions
+}
+
+// earlierOverrides returns what a live CRD has in place of the catalog's values, but for what the run clears.
+func earlierOverrides(w Wanted, live Live) (record overridesRecord) {
 	if json.Unmarshal([]byte(live.Metadata.Annotations[overridesAnnotation]), &record) != nil {
 		record = inferOverrides(w, live)
 	}
-	return record.under(w.Overrides, live.Metadata)
+	if live.Whole != nil && ownership.OthersSetWebhook(live.Metadata.ManagedFields) {
+		record.keepAddress(w, live.Whole)
+	}
+	if from := live.Metadata.Annotations[definition.InjectCAAnnotation]; from != "" && !ownership.Applied(live.Metadata.ManagedFields, "metadata", "annotations", definition.InjectCAAnnotation) {
+		record.InjectCAFrom = from
+	}
+	for _, cleared := range w.Clear {
+		switch cleared {
+		case definition.ClearWebhook:
+			record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = "", "", 0, ""
+		case definition.ClearInjectCAFrom:
+			record.InjectCAFrom = ""
+		case definition.ClearLabels:
+			record.Labels = nil
+		case definition.ClearAnnotations:
+			record.Annotations = nil
+		}
+	}
+	return record
+}
+
+func (record *overridesRecord) address() address {
+	return address{record.ServiceNamespace, record.ServiceName, record.URL, record.ServicePort}
+}
+
+// keepAddress records where a live CRD's webhook is, if the catalog has it elsewhere.
+func (record *overridesRecord) keepAddress(w Wanted, live *crd) {
+	outline, _ := w.Manifest.Outline() // the catalog has checked it
+	if a := webhookAddress(live); a != webhookAddress(outline) {
+		record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = a.namespace, a.name, a.port, a.url
+	}
 }
 
 // under fills in what o does not state.
-func (record overridesRecord) under(o definition.Overrides, live *metav1.ObjectMeta) definition.Overrides {
+func (record *overridesRecord) under(o definition.Overrides, live *metav1.ObjectMeta) definition.Overrides {
 	if o.ServiceNamespace == "" && o.ServiceName == "" && o.ServicePort == 0 {
 		o.WebhookURL = cmp.Or(o.WebhookURL, record.URL)
 	}
@@ -91,15 +130,13 @@ func withLiveValues(stated map[string]string, keys []string, live map[string]str
 func inferOverrides(w Wanted, live Live) (record overridesRecord) {
 	digest := live.Metadata.Annotations[definition.DigestAnnotation]
 	outline, err := w.Manifest.Outline()
-	if err != nil || w.Manifest.Digest() == digest {
+	if err != nil || live.Whole == nil || w.Manifest.Digest() == digest {
 		return record
 	}
 	if from := live.Metadata.Annotations[definition.InjectCAAnnotation]; from != outline.Annotations[definition.InjectCAAnnotation] {
 		record.InjectCAFrom = from
 	}
-	if address := webhookAddress(live.Whole); address != webhookAddress(outline) {
-		record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = address.namespace, address.name, address.port, address.url
-	}
+	record.keepAddress(w, live.Whole)
 	record.Labels = appliedDifferences(live.Metadata, "labels", live.Metadata.Labels, outline.Labels)
 	record.Annotations = appliedDifferences(live.Metadata, "annotations", live.Metadata.Annotations, outline.Annotations)
 	if w.Manifest.With(record.under(w.Overrides, live.Metadata)).Digest() != digest {
@@ -110,9 +147,10 @@ func inferOverrides(w Wanted, live Live) (record overridesRecord) {
 }
 
 // appliedDifferences returns the keys that crdset applied with a value that is not the catalog's.
-func appliedDifferences(crd *metav1.ObjectMeta, field string, live, catalog map[string]string) (keys []string) {
+func appliedDifferences(crd *metav1.ObjectMeta, field string, live, shipped map[string]string) (keys []string) {
+	isKeepMark := func(key string) bool { return ownership.HasOtherTools(crd) && ownership.KeepMarks(crd)[key] != "" }
 	for key, value := range live {
-		if want, has := catalog[key]; (!has || want != value) && key != definition.InjectCAAnnotation && ownership.Applied(crd.ManagedFields, "metadata", field, key) {
+		if want, has := shipped[key]; (!has || want != value) && key != definition.InjectCAAnnotation && !strings.HasPrefix(key, definition.Prefix) && !isKeepMark(key) && ownership.Applied(crd.ManagedFields, "metadata", field, key) {
 			keys = append(keys, key)
 		}
 	}

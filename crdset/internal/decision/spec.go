@@ -1,17 +1,15 @@
 package decision
 
 import (
-	"bytes"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
-	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/utils/ptr"
 
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 )
 
@@ -19,8 +17,9 @@ func othersSupplyCA(m definition.Manifest, live *crd) bool {
 	return m.LeavesCAToOthers() && definition.IsCA(definition.CABundle(live))
 }
 
-// sameSpec does not count a CA that someone else supplies as a difference.
-func sameSpec(m definition.Manifest, live, next *crd) bool {
+// SameSpec reports whether applying a manifest, whose typed form is next, leaves a live spec as it
+// is. It does not count a CA that someone else supplies as a difference.
+func SameSpec(m definition.Manifest, live, next *crd) bool {
 	spec := live.Spec
 	if othersSupplyCA(m, live) {
 		spec.Conversion = spec.Conversion.DeepCopy()
@@ -38,43 +37,6 @@ func jsonValue[T any](typed T) (value any) {
 	data, _ := json.Marshal(typed) // it was decoded from JSON
 	_ = json.Unmarshal(data, &value)
 	return value
-}
-
-// isBehind reports whether live lacks a served version of next, or would prune one of its fields.
-func isBehind(live, next *crd) bool {
-	return slices.ContainsFunc(next.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
-		if !v.Served {
-			return false
-		}
-		if !apihelpers.HasServedCRDVersion(live, v.Name) {
-			return true
-		}
-		schema, _ := apihelpers.GetSchemaForVersion(live, v.Name) // it has the version
-		return schema != nil && v.Schema != nil && !live.Spec.PreserveUnknownFields && missesField(schema.OpenAPIV3Schema, v.Schema.OpenAPIV3Schema, true)
-	})
-}
-
-func missesField(live, next *apiextensionsv1.JSONSchemaProps, isRoot bool) bool {
-	if live == nil || next == nil {
-		return false
-	}
-	for name, wanted := range next.Properties {
-		if (isRoot || live.XEmbeddedResource) && (name == "apiVersion" || name == "kind" || name == "metadata") {
-			continue // never pruned
-		}
-		property, found := live.Properties[name]
-		if found && missesField(&property, &wanted, false) || !found && live.AdditionalProperties == nil && !ptr.Deref(live.XPreserveUnknownFields, false) {
-			return true
-		}
-	}
-	return live.Items != nil && next.Items != nil && missesField(live.Items.Schema, next.Items.Schema, false) ||
-		live.AdditionalProperties != nil && next.AdditionalProperties != nil && missesField(live.AdditionalProperties.Schema, next.AdditionalProperties.Schema, false)
-}
-
-// UsesGatedField reports whether a manifest has a field that a server drops in silence while its
-// feature gate is off.
-func UsesGatedField(manifest []byte) bool {
-	return bytes.Contains(manifest, []byte(`"selectableFields":`)) || bytes.Contains(manifest, []byte(`"optionalOldSelf":`))
 }
 
 // NotStored names the fields under spec.versions that were sent, and that the stored CRD lacks or
@@ -109,7 +71,7 @@ func collectMissing(names map[string]bool, name string, sent, stored any) {
 }
 
 // NotStoredFinding is the warning for what [NotStored] returned.
-func NotStoredFinding(fields string) Finding {
-	return Finding{Path: "spec.versions", Message: "the server did not store " + fields + " as sent: its version or feature gates lack that, " +
-		"or an admission webhook changed it; each install sends it again, so it takes effect once the cluster allows"}
+func NotStoredFinding(fields string) catalog.Finding {
+	return catalog.Finding{Severity: catalog.Warning, Code: report.CodeNotStored, Path: "spec.versions", Message: "the server did not store " + fields +
+		" as sent: its version or feature gates lack that, or an admission webhook changed it; each install sends it again, so it takes effect once the cluster allows"}
 }

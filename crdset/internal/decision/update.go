@@ -9,23 +9,26 @@ import (
 	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/ownership"
+	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/definition"
+	"github.com/crdset/go-crdset/internal/crd/release"
 )
 
-// reconcile plans a live CRD that the catalog may write. EarlierOwner is set for an adoption.
-func reconcile(want Wanted, live Live, earlierOwner string, p Policy) (Decision, error) {
+// reconcile plans a live CRD that the catalog may write.
+func reconcile(want Wanted, live Live, check ownerCheck, p Policy) (Decision, error) {
 	g, meta := want.goalFor(live), live.Metadata
 	d := Decision{
-		Action: Update, Owner: earlierOwner, Findings: g.missingCA(live),
-		Write: Write{Manifest: g.manifest, UID: string(meta.UID), ResourceVersion: meta.ResourceVersion},
+		Action: report.Update, Owner: check.owner, Findings: g.missingCA(live),
+		Write: Write{Manifest: g.manifest},
 	}
 	// The digest says what was applied, and the managedFields that nobody has edited it since.
-	specIsKnown := earlierOwner == "" && g.sameDigest(meta) && ownership.Intact(meta.ManagedFields, g.manifest.SpecPaths())
+	specIsKnown := check.owner == "" && g.sameDigest(meta) && ownership.Intact(meta.ManagedFields, g.manifest.SpecPaths())
 	notStored := meta.Annotations[NotStoredAnnotation]
 	switch {
 	case specIsKnown && g.hasMarks(meta) && (notStored == "" || !p.Resend):
-		d.Action, d.Reason = Unchanged, "up to date"
+		d.Action, d.Reason = report.Unchanged, "up to date"
 		if notStored != "" {
 			d.Findings = append(d.Findings, NotStoredFinding(notStored))
 		}
@@ -49,26 +52,22 @@ func compare(g goal, live *crd, d Decision) (Decision, error) {
 	if err != nil {
 		return d, err
 	}
-	meta, same := &live.ObjectMeta, sameSpec(g.manifest, live, next)
+	meta, same := &live.ObjectMeta, SameSpec(g.manifest, live, next)
 	if same && g.hasMarks(meta) {
-		d.Action, d.Reason = Unchanged, "up to date"
+		d.Action, d.Reason = report.Unchanged, "up to date"
 		return d, nil
 	}
 	d.Reason = updateReason(g, meta, same)
 	if d.Owner != "" {
-		d.Reason = "adopted from " + d.Owner
-		for _, risk := range ownership.DeletionRisks(meta) {
-			d.Findings = append(d.Findings, Finding{Message: risk})
-		}
+		d.adopt(meta)
 	}
 	if !same {
-		d.Next, d.Stale = next, !sameJSON(live.Spec.Versions, next.Spec.Versions)
+		d.Next = next
 	}
-	o := g.Overrides
-	stated := o.ServiceNamespace != "" || o.ServiceName != "" || o.ServicePort != 0 || o.WebhookURL != ""
-	if from, to := webhookAddress(live), webhookAddress(next); from != to && from != (address{}) && to != (address{}) && !stated {
-		d.Findings = append(d.Findings, Finding{Path: "spec.conversion", Message: fmt.Sprintf(
-			"the conversion webhook moves from %s to %s; to keep it where it is, state that in the selection's overrides", from, to)})
+	// An override can move a Service, and turn it into a URL, but cannot turn a URL into a Service.
+	if from, to := webhookAddress(live), webhookAddress(next); from.name != "" && to.url != "" && g.keepsWebhook {
+		d.Findings = append(d.Findings, catalog.Finding{Severity: catalog.Blocking, Path: "spec.conversion", Message: fmt.Sprintf(
+			"the conversion webhook would move from %s to %s; state its URL in the selection's overrides, or clear the webhook's override", from, to)})
 	}
 	d.makeRoom(g, meta)
 	d.Write.ChangesListKind = live.Spec.Names.ListKind != next.Spec.Names.ListKind
@@ -80,6 +79,18 @@ func compare(g goal, live *crd, d Decision) (Decision, error) {
 	return d, err
 }
 
+// adopt refuses while the earlier owner could still delete the CRD.
+func (d *Decision) adopt(live *metav1.ObjectMeta) {
+	d.Reason = "adopted from " + d.Owner
+	for _, obstacle := range ownership.Obstacles(live) {
+		d.Findings = append(d.Findings, report.Findingf(catalog.Blocking, "", "it cannot be adopted yet: %s", obstacle))
+		d.Write.KeepMarks = ownership.KeepMarks(live)
+	}
+	if ownership.IsFromFiles(live) {
+		d.Findings = append(d.Findings, report.Findingf(catalog.Info, "", "take it out of the files that %s applied, since `kubectl delete -f` and its like heed no mark", d.Owner))
+	}
+}
+
 // Handover returns the managedFields under which an apply of the manifest replaces the whole spec,
 // but for a CA that someone else supplies. It returns nil if the apply would do so already.
 func Handover(m definition.Manifest, live *crd) ([]metav1.ManagedFieldsEntry, error) {
@@ -89,7 +100,7 @@ func Handover(m definition.Manifest, live *crd) ([]metav1.ManagedFieldsEntry, er
 func updateReason(g goal, live *metav1.ObjectMeta, sameSpec bool) string {
 	from := live.Annotations[definition.VersionAnnotation]
 	reason := "the catalog's definition changed"
-	switch newVersion := CompareVersions(from, g.Version) != 0; {
+	switch newVersion := release.Compare(from, g.Version) != 0; {
 	case sameSpec && newVersion:
 		reason = "same spec, restamped"
 	case sameSpec:
@@ -115,7 +126,7 @@ func (d *Decision) makeRoom(g goal, live *metav1.ObjectMeta) {
 		if _, sent := g.annotations[key]; !sent && after[key] != "" && validation.ValidateAnnotationsSize(after) != nil {
 			delete(after, key)
 			d.Write.DropAnnotations = append(d.Write.DropAnnotations, key)
-			d.Findings = append(d.Findings, Finding{Path: "metadata.annotations", Message: key + " is removed, since it leaves no room for the catalog's annotations"})
+			d.Findings = append(d.Findings, catalog.Finding{Severity: catalog.Warning, Path: "metadata.annotations", Message: key + " is removed, since it leaves no room for the catalog's annotations"})
 		}
 	}
 	if validation.ValidateAnnotationsSize(after) == nil {
@@ -126,7 +137,7 @@ func (d *Decision) makeRoom(g goal, live *metav1.ObjectMeta) {
 	})
 	if len(others) > 0 {
 		largest := slices.MaxFunc(others, func(a, b string) int { return cmp.Compare(len(after[a]), len(after[b])) })
-		d.Findings = append(d.Findings, Finding{Blocks: true, Path: "metadata.annotations", Message: fmt.Sprintf(
+		d.Findings = append(d.Findings, catalog.Finding{Severity: catalog.Blocking, Path: "metadata.annotations", Message: fmt.Sprintf(
 			"with the catalog's they would be over the server's limit; remove the largest with `kubectl annotate crd %s %s-`", live.Name, largest)})
 	}
 }

@@ -1,11 +1,12 @@
 package decision
 
 import (
-	"fmt"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 )
 
@@ -17,8 +18,14 @@ type Wanted struct {
 	// Catalog and Version are the catalog's. ChangedIn is the release in which the CRD last
 	// changed, if that is known.
 	Catalog, Version, ChangedIn string
-	// Kept is true if the CRD is outside the selection.
-	Kept bool
+	// Clear names the overrides that the run drops on purpose. Others that it does not state stay.
+	Clear []string
+	// Retired are the paths that the catalog has given up.
+	Retired []string
+	// NewestOnly is true if the run asks only for each CRD's newest versions.
+	NewestOnly bool
+	// Installation tells this installation of the catalog from others on the cluster. It may be empty.
+	Installation string
 	// RequiredVersions are those that the caller is about to use.
 	RequiredVersions []string
 }
@@ -26,12 +33,11 @@ type Wanted struct {
 // Definition returns the CRD's names and versions.
 func (w Wanted) Definition() *definition.Definition { return w.Manifest.Definition() }
 
-func (w Wanted) kinds(versions []string) (kinds []schema.GroupVersionKind) {
-	d := w.Definition()
-	for _, version := range versions {
-		kinds = append(kinds, schema.GroupVersionKind{Group: d.Group, Version: version, Kind: d.Names.Kind})
-	}
-	return kinds
+// HasWebhook reports whether the CRD has a conversion webhook.
+func (w Wanted) HasWebhook() bool { return hasWebhook(w.Manifest) }
+
+func hasWebhook(m definition.Manifest) bool {
+	return slices.ContainsFunc(m.SpecPaths(), func(path []string) bool { return slices.Contains(path, "webhook") })
 }
 
 func (w Wanted) servedVersions() (versions []string) {
@@ -44,30 +50,20 @@ func (w Wanted) servedVersions() (versions []string) {
 }
 
 // Served returns the kind in each version that the catalog's definition serves.
-func (w Wanted) Served() []schema.GroupVersionKind { return w.kinds(w.servedVersions()) }
-
-// ReliedOn returns what another installer's CRD must serve to stand in for the catalog's: the
-// storage version or, if that is not served, the first that is; and the required versions.
-func (w Wanted) ReliedOn() []schema.GroupVersionKind {
-	main := ""
-	for _, v := range w.Definition().Versions {
-		if v.Served && (main == "" || v.Storage) {
-			main = v.Name
-		}
+func (w Wanted) Served() (kinds []schema.GroupVersionKind) {
+	d := w.Definition()
+	for _, version := range w.servedVersions() {
+		kinds = append(kinds, schema.GroupVersionKind{Group: d.Group, Version: version, Kind: d.Names.Kind})
 	}
-	others := slices.DeleteFunc(slices.Clone(w.RequiredVersions), func(v string) bool { return v == main })
-	if main == "" {
-		return w.kinds(others)
-	}
-	return w.kinds(append([]string{main}, others...))
+	return kinds
 }
 
 // unservedVersions refuses a required version that the catalog's own definition does not serve.
-func (w Wanted) unservedVersions() (findings []Finding) {
+func (w Wanted) unservedVersions() (findings []catalog.Finding) {
 	for _, version := range w.RequiredVersions {
 		if !slices.Contains(w.servedVersions(), version) {
-			findings = append(findings, Finding{Blocks: true, Message: fmt.Sprintf(
-				"%s %s is to be used, and the catalog does not serve that version; use one of %v", w.Definition().Names.Kind, version, w.servedVersions())})
+			findings = append(findings, report.Findingf(catalog.Blocking, "",
+				"%s %s is to be used, and the catalog does not serve that version; use one of %v", w.Definition().Names.Kind, version, w.servedVersions()))
 		}
 	}
 	return findings

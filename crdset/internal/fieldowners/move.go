@@ -19,27 +19,17 @@ type Move struct {
 	Stay []string
 }
 
-func (m Move) moves(e metav1.ManagedFieldsEntry) bool {
+// Moves reports whether an entry would move.
+func (m Move) Moves(e metav1.ManagedFieldsEntry) bool {
 	return e.APIVersion != m.To && !slices.Contains(m.Stay, e.APIVersion)
 }
 
-// From returns the apiVersions of the entries that would move, sorted.
-func (m Move) From(entries []metav1.ManagedFieldsEntry) (apiVersions []string) {
-	for _, e := range entries {
-		if m.moves(e) {
-			apiVersions = append(apiVersions, e.APIVersion)
-		}
-	}
-	slices.Sort(apiVersions)
-	return slices.Compact(apiVersions)
-}
-
-// Apply returns the entries after the move. Each keeps its paths, which is right unless a webhook
-// renames fields: see [Move.FollowRenames].
+// Apply returns the entries after the move. Each keeps its paths. Nothing tells which field a webhook
+// made from which, so a renamed one has no owner until a client applies it.
 func (m Move) Apply(entries []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
 	var moved []metav1.ManagedFieldsEntry
 	for _, e := range entries {
-		if m.moves(e) {
+		if m.Moves(e) {
 			e.APIVersion = m.To
 		}
 		// A manager has an entry for each version that it updated through. Of two that come to

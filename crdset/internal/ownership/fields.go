@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -112,13 +111,12 @@ func Applied(entries []metav1.ManagedFieldsEntry, path ...string) bool {
 	return i >= 0 && len(managersOf(entries[i:i+1], path...)) > 0
 }
 
-// LastApplied returns when an apply by crdset last changed the CRD, to the second and by the
-// server's clock. It is zero if that is not known.
-func LastApplied(entries []metav1.ManagedFieldsEntry) time.Time {
-	if i := slices.IndexFunc(entries, isCrdsetApply); i >= 0 && entries[i].Time != nil {
-		return entries[i].Time.Time
-	}
-	return time.Time{}
+// OthersSetWebhook reports whether someone other than crdset has set the conversion webhook's address.
+func OthersSetWebhook(entries []metav1.ManagedFieldsEntry) bool {
+	return slices.ContainsFunc([][]string{{"url"}, {"service", "name"}, {"service", "namespace"}, {"service", "port"}}, func(keys []string) bool {
+		path := append([]string{"spec", "conversion", "webhook", "clientConfig"}, keys...)
+		return len(managersOf(entries, path...)) > 0 && !Applied(entries, path...)
+	})
 }
 
 // Handover returns the managedFields under which the next apply replaces the whole spec, or nil

@@ -17,7 +17,14 @@ type Owner struct {
 	Name string
 	// ids are the short ways in which a user may name the owner, such as "helm" and "helm:ops/prometheus".
 	ids []string
+	// anyRelease is "helm:NAMESPACE/" once the name of a CRD's release was removed, as an adoption asks.
+	anyRelease string
 }
+
+const (
+	helmReleaseName      = "meta.helm.sh/release-name"
+	helmReleaseNamespace = "meta.helm.sh/release-namespace"
+)
 
 // IsOwnedBy reports whether the catalog of that name installed the CRD, or has adopted it.
 func IsOwnedBy(crd *metav1.ObjectMeta, catalog string) bool {
@@ -28,15 +35,16 @@ func IsOwnedBy(crd *metav1.ObjectMeta, catalog string) bool {
 // since an adopted CRD keeps the earlier tool's marks.
 func Of(crd *metav1.ObjectMeta) Owner {
 	if name := crd.Labels[definition.OwnerLabel]; name != "" {
-		return Owner{"catalog " + name, []string{"catalog:" + name}}
+		return Owner{Name: "catalog " + name, ids: []string{"catalog:" + name}}
 	}
-	for _, recognise := range []func(*metav1.ObjectMeta) Owner{fluxHelmRelease, fluxKustomization, helmRelease, argoApplication} {
-		if owner := recognise(crd); owner.Name != "" {
-			return owner
-		}
+	if owner := deliveredBy(crd); owner.Name != "" {
+		return owner
 	}
 	label, manager := crd.Labels["app.kubernetes.io/managed-by"], versionsManager(crd)
 	owner := Owner{Name: "an unknown installer", ids: append(managerIDs(label), managerIDs(manager)...)}
+	if namespace := crd.Annotations[helmReleaseNamespace]; namespace != "" {
+		owner.anyRelease, owner.ids = "helm:"+namespace+"/", append(owner.ids, "helm")
+	}
 	switch {
 	case len(crd.OwnerReferences) > 0:
 		owner.Name = crd.OwnerReferences[0].Kind + " " + crd.OwnerReferences[0].Name
@@ -48,8 +56,20 @@ func Of(crd *metav1.ObjectMeta) Owner {
 	return owner
 }
 
+// deliveredBy returns the Helm release, Flux object or Argo CD application that has a CRD, if any.
+func deliveredBy(crd *metav1.ObjectMeta) Owner {
+	for _, recognise := range []func(*metav1.ObjectMeta) Owner{fluxHelmRelease, fluxKustomization, helmRelease, argoApplication} {
+		if owner := recognise(crd); owner.Name != "" {
+			return owner
+		}
+	}
+	return Owner{}
+}
+
 // Is reports whether a user's name for an owner means this one.
-func (o Owner) Is(id string) bool { return id == o.Name || slices.Contains(o.ids, id) }
+func (o Owner) Is(id string) bool {
+	return id == o.Name || slices.Contains(o.ids, id) || o.anyRelease != "" && strings.HasPrefix(id, o.anyRelease)
+}
 
 // CheckID returns an error if id cannot be the name of any owner.
 func CheckID(id string) error {
@@ -73,15 +93,15 @@ func CheckID(id string) error {
 }
 
 func named(phrase, tool, name string) Owner {
-	return Owner{phrase + " " + name, []string{tool, tool + ":" + name}}
+	return Owner{Name: phrase + " " + name, ids: []string{tool, tool + ":" + name}}
 }
 
 func helmRelease(crd *metav1.ObjectMeta) Owner {
-	release := crd.Annotations["meta.helm.sh/release-name"]
+	release := crd.Annotations[helmReleaseName]
 	if release == "" {
 		return Owner{}
 	}
-	return named("Helm release", "helm", crd.Annotations["meta.helm.sh/release-namespace"]+"/"+release)
+	return named("Helm release", "helm", crd.Annotations[helmReleaseNamespace]+"/"+release)
 }
 
 func fluxHelmRelease(crd *metav1.ObjectMeta) Owner {
@@ -107,7 +127,7 @@ func argoApplication(crd *metav1.ObjectMeta) Owner {
 	}
 	// Argo CD does not put its tracking marks on CRDs in every version, but its writes show.
 	if slices.ContainsFunc(crd.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(e.Manager, "argocd-") }) {
-		return Owner{"Argo CD", []string{"argocd"}}
+		return Owner{Name: "Argo CD", ids: []string{"argocd"}}
 	}
 	return Owner{}
 }

@@ -2,15 +2,17 @@ package testcluster
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"encoding/pem"
 	"io"
 	"log"
+	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,8 +24,8 @@ import (
 
 // A Pair is two kube-apiservers on one etcd, of which B can be made to lag.
 type Pair struct {
-	// A and B reach one server each. Both takes turns between them with every request, and answers
-	// 502 for one that is down. All three are an administrator's.
+	// A and B reach one server each. Both picks one at random for each TCP connection, and drops
+	// the connection if that server is down. All three are an administrator's.
 	A, B, Both *rest.Config
 
 	t   testing.TB
@@ -46,7 +48,7 @@ func NewPair(t testing.TB) *Pair {
 		t.Fatal(err)
 	}
 	t.Cleanup(b.Stop)
-	return &Pair{A: a.Config, B: b.Config, Both: roundRobin(t, a.Config, b.Config), t: t, b: b, lag: lag}
+	return &Pair{A: a.Config, B: b.Config, Both: balance(t, a.Config, b.Config), t: t, b: b, lag: lag}
 }
 
 // SetLag has B learn of each change to a CRD that much later. It bears on changes that are
@@ -90,20 +92,30 @@ func (p *Pair) Stored(group string) []unstructured.Unstructured {
 	return objects
 }
 
-func roundRobin(t testing.TB, servers ...*rest.Config) *rest.Config {
+func balance(t testing.TB, servers ...*rest.Config) *rest.Config {
 	t.Helper()
-	var proxies []http.Handler
+	var proxies []*httputil.ReverseProxy
 	for _, config := range servers {
 		transport, err := rest.TransportFor(config)
 		if err != nil {
 			t.Fatal(err)
 		}
-		proxies = append(proxies, reverseProxy(t, config.Host, transport))
+		proxy := reverseProxy(t, config.Host, transport)
+		proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) {
+			w.Header().Set("Connection", "close")
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		proxies = append(proxies, proxy)
 	}
-	var turn atomic.Int64
+	type pickKey struct{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		proxies[int(turn.Add(1))%len(proxies)].ServeHTTP(w, r)
+		pick, _ := r.Context().Value(pickKey{}).(int)
+		proxies[pick].ServeHTTP(w, r)
 	}))
+	random := rand.New(rand.NewPCG(2, 2)) // one goroutine accepts the connections
+	server.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, pickKey{}, random.IntN(len(proxies)))
+	}
 	server.Config.ErrorLog, server.EnableHTTP2 = log.New(io.Discard, "", 0), true
 	server.StartTLS()
 	closeWithTest(t, server)

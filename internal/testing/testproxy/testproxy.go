@@ -12,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -96,7 +97,9 @@ func (p *Proxy) Take() []Request {
 
 // Writes returns the requests that could change something.
 func Writes(requests []Request) []Request {
-	return slices.DeleteFunc(slices.Clone(requests), func(r Request) bool { return r.Method == http.MethodGet })
+	return slices.DeleteFunc(slices.Clone(requests), func(r Request) bool {
+		return r.Method == http.MethodGet || strings.HasSuffix(r.Path, "/selfsubjectreviews")
+	})
 }
 
 // Fail answers with a Status, as an API server would.

@@ -1,8 +1,12 @@
 package cli
 
 import (
-	"github.com/spf13/cobra"
+	"context"
 
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
 )
 
@@ -10,9 +14,10 @@ import (
 func operateAsInstall(cmd *cobra.Command, op operation) *runFlags {
 	selection := addSelectionFlags(cmd)
 	selection.overrides.add(cmd)
-	flags := operate(cmd, selection, op)
+	flags := operate(cmd, selection, func(ctx context.Context, config *rest.Config, set *catalog.Set, opts ...crdset.Option) (*crdset.Report, error) {
+		return op(ctx, config, set, append(opts, crdset.WithRequiredKinds(set.Selection().Kinds...))...)
+	})
 	addAdoptFlags(cmd, flags, "take over CRDs that someone else installed")
-	flags.addSwitch(cmd, "fail-on-external", crdset.WithStrictExternal(), "refuse if someone else's CRD differs from the catalog's")
 	flags.addSwitch(cmd, "allow-downgrade", crdset.WithAllowDowngrade(), "overwrite CRDs that a newer version of the catalog installed")
 	addDataLossFlags(cmd, flags, "go ahead even if objects lose data, or cannot be read")
 	return flags

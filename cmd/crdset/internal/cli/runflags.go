@@ -63,13 +63,18 @@ func (f *runFlags) run(cmd *cobra.Command, work func(context.Context, *rest.Conf
 			planned()
 			progress.show(e)
 		}),
-		crdset.WithConfirm(func(plan *crdset.Report) bool {
+	)
+	if cmd.Flags().Lookup("yes") != nil {
+		opts = append(opts, crdset.WithConfirm(func(plan *crdset.Report) bool {
 			planned()
 			progress.clear()
 			defer func(start time.Time) { asking = time.Since(start) }(time.Now())
+			if f.yes {
+				reportView{Report: plan, all: *f.all}.printFindings(stderr(cmd), crdset.Warning)
+			}
 			return f.yes || ask(ctx, cmd, plan, *f.all)
-		}),
-	)
+		}))
+	}
 	for _, chosen := range f.chosen {
 		opts = append(opts, chosen()...)
 	}
@@ -109,7 +114,7 @@ func operate(cmd *cobra.Command, selection *selectionFlags, op operation) *runFl
 			return err
 		}
 		return flags.run(cmd, func(ctx context.Context, config *rest.Config, opts ...crdset.Option) (*crdset.Report, error) {
-			return op(ctx, config, set, append(opts, crdset.WithRequiredKinds(set.Selection().Kinds...))...)
+			return op(ctx, config, set, opts...)
 		})
 	})
 	return flags

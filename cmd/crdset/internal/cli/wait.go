@@ -67,15 +67,8 @@ func waitFor(ctx context.Context, log *output, config *rest.Config, timeout time
 	checker := discovery.NewChecker(client.Discovery)
 	// Waiting mends neither a wrong address nor wrong credentials, so the first look fails as
 	// soon as another command would.
-	var first []discovery.Result
-	err = client.Caller(func(error) {}).Retry(ctx, func(ctx context.Context) error {
-		first = checker.Check(ctx, kinds...)
-		if err := first[0].Err; apierrors.IsUnauthorized(err) || errors.As(err, new(*url.Error)) {
-			return err
-		}
-		return nil
-	})
-	if err != nil {
+	first := checker.Check(ctx, kinds...)
+	if err := first[0].Err; apierrors.IsUnauthorized(err) || errors.As(err, new(*url.Error)) {
 		return fmt.Errorf("asking the API server at %s: %w", config.Host, err)
 	}
 	if !slices.ContainsFunc(first, func(r discovery.Result) bool { return r.State != discovery.Present }) {
