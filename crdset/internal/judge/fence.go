@@ -11,7 +11,7 @@ import (
 	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
 )
 
-// FenceMessage is in the error of each write that a fence refuses. It also marks the fence's rules.
+// FenceMessage tells a client why its write is refused, and marks the fence's rules.
 const FenceMessage = "crdset is upgrading this CRD and the new schema may not keep this value; try again in a moment"
 
 type props = apiextensionsv1.JSONSchemaProps
@@ -100,9 +100,10 @@ func Raise(crd *apiextensionsv1.CustomResourceDefinition, rules []Rule) {
 
 func (r Rule) addTo(s *props) {
 	if r.unchanged {
-		s.XValidations = append(s.XValidations, apiextensionsv1.ValidationRule{
-			Rule: "oldSelf.hasValue() && self == oldSelf.value()", OptionalOldSelf: ptr.To(true), Message: FenceMessage,
-		})
+		// These are two rules, since an optional oldSelf cannot be compared with a value that has unknown fields.
+		s.XValidations = append(s.XValidations,
+			apiextensionsv1.ValidationRule{Rule: "oldSelf.hasValue()", OptionalOldSelf: ptr.To(true), Message: FenceMessage},
+			apiextensionsv1.ValidationRule{Rule: "self == oldSelf", Message: FenceMessage})
 		return
 	}
 	branch := props{Enum: []apiextensionsv1.JSON{literal(FenceMessage)}}
@@ -160,7 +161,7 @@ func lift(s *props) (lifted bool) {
 	}
 	isBranch := func(p props) bool { return len(p.Enum) > 0 && string(p.Enum[0].Raw) == `"`+FenceMessage+`"` }
 	isRule := func(r apiextensionsv1.ValidationRule) bool {
-		return r.Message == FenceMessage && r.OptionalOldSelf != nil
+		return r.Message == FenceMessage
 	}
 	if slices.ContainsFunc(s.AllOf, isBranch) || slices.ContainsFunc(s.XValidations, isRule) {
 		lifted = true

@@ -12,11 +12,15 @@ import (
 func (c *Case) Worst(known []catalog.Finding) (findings []catalog.Finding, toRetire []string) {
 	findings = c.refused(false)
 	h := newHearing(c)
-	var risks []risk
+	var seen, risks []risk
 	for _, l := range c.looks {
 		for _, r := range l.risks {
 			// Between versions that change alike, a change is that of each.
-			if !slices.ContainsFunc(risks, r.repeats) && (r.Rule == "" || r.Effect != schemadiff.Freezes || h.canFreeze(r)) {
+			if slices.ContainsFunc(seen, r.repeats) {
+				continue
+			}
+			seen = append(seen, r)
+			if r.Rule == "" || r.Effect != schemadiff.Freezes || h.canFreeze(r) {
 				risks = append(risks, r)
 			}
 		}

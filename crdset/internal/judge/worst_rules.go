@@ -26,7 +26,7 @@ import (
 // most rules, but not one at the root, one that fails on an unchanged oldSelf, or one that errs, as
 // on a field that is not there. It is true if it cannot tell.
 func (h *hearing) canFreeze(r risk) bool {
-	const samples, enough = 400, 10
+	const draws, most, enough = 5000, 300, 10
 	source, errLive := h.live.endpoint(r.Version)
 	target, errNext := h.next.endpoint(r.to)
 	if errLive != nil || errNext != nil {
@@ -45,7 +45,7 @@ func (h *hearing) canFreeze(r risk) bool {
 		m.text += " " + old.Rule
 	}
 	tried := 0
-	for range samples {
+	for i := 0; i < draws && tried < most; i++ {
 		value := m.value(was)
 		defaulting.Default(value, was)
 		if errs, _ := oldRules.Validate(context.Background(), nil, was, value, value, celconfig.RuntimeCELCostBudget); len(errs) > 0 {

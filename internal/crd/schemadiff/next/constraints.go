@@ -2,6 +2,7 @@ package schemadiff
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -15,7 +16,7 @@ func (r *report) constraints(at Path, live, next *schema, shared types) {
 	r.enum(at, live.Enum, next.Enum)
 	r.rules(at, live.XValidations, next.XValidations)
 	r.junctors(at, live, next)
-	r.format(at, live.Format, next.Format)
+	r.format(at, live, next.Format)
 	if shared.overlaps(numbers) {
 		r.bound(at, "minimum", lower, limit{live.Minimum, live.ExclusiveMinimum}, limit{next.Minimum, next.ExclusiveMinimum})
 		r.bound(at, "maximum", upper, limit{live.Maximum, live.ExclusiveMaximum}, limit{next.Maximum, next.ExclusiveMaximum})
@@ -65,7 +66,7 @@ func closed(s *schema) bool {
 func (r *report) required(at Path, live, next *schema) {
 	for _, name := range missing(next.Required, live.Required) {
 		effect := Tightens
-		if property := next.Properties[name]; defaultOf(&property) != "" {
+		if property := next.Properties[name]; defaultOf(&property) != "" || len(at) == 0 && slices.Contains(metaFields(), name) {
 			effect = Loosens // the server fills it in, so no object lacks it
 		}
 		r.add(RequiredChanged, effect, at.field(name), "field newly required")
@@ -87,13 +88,16 @@ func (r *report) pattern(at Path, live, next string) {
 	}
 }
 
-func (r *report) format(at Path, live, next string) {
-	effect := Tightens
+func (r *report) format(at Path, was *schema, next string) {
+	live, effect := was.Format, Tightens
 	switch next {
 	case "int32", "date-time", "byte":
 		effect = Alters // a typed client decodes these into types of their own
 	case "int64", "double", "":
 		effect = Loosens // every stored number fits
+	}
+	if next == "int32" && ptr.Deref(was.Minimum, math.Inf(-1)) >= math.MinInt32 && ptr.Deref(was.Maximum, math.Inf(1)) <= math.MaxInt32 {
+		effect = Loosens
 	}
 	switch {
 	case live == next:
@@ -113,7 +117,7 @@ func (r *report) listType(at Path, live, next *schema) {
 	effect, item := Tightens, cmp.Or(itemsOf(live), &schema{})
 	was, is := listTypeOf(live), listTypeOf(next)
 	mayLack := func(key string) bool {
-		return !slices.Contains(item.Required, key) && defaultOf(ptr.To(item.Properties[key])) == ""
+		return !slices.Contains(item.Required, key) && defaultOf(ptr.To(cmp.Or(itemsOf(next), item).Properties[key])) == ""
 	}
 	switch {
 	case is == "atomic":

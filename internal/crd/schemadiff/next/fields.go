@@ -159,7 +159,7 @@ func (r *report) others(at Path, liveParent, nextParent node) {
 		r.add(UnknownPruned, Prunes, at, "unknown fields no longer preserved")
 	case was:
 		r.add(UnknownPruned, Prunes, at, "map entries removed: only declared fields are kept")
-	case is && next.schema == nil:
+	case is && next.schema == nil && next.keepsUnknown:
 		r.add(UnknownKept, Loosens, at, "unknown fields now preserved")
 	case is:
 		r.add(UnknownKept, Loosens, at, "map entries now allowed")
