@@ -16,6 +16,7 @@ import (
 	"iter"
 	"slices"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	utilversion "k8s.io/apimachinery/pkg/util/version"
@@ -118,6 +119,10 @@ func Upgrade(live, next *apiextensionsv1.CustomResourceDefinition, terms Terms) 
 	c.planVersions()
 	c.planSchemas()
 	c.planWebhook()
+	// The server has never served a CRD whose names it has never accepted.
+	if apihelpers.IsCRDConditionFalse(live, apiextensionsv1.Established) && apihelpers.IsCRDConditionFalse(live, apiextensionsv1.NamesAccepted) {
+		c.looks = nil
+	}
 	if !c.NeedsObjects() {
 		c.live, c.next = nil, nil
 	}

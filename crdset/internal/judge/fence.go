@@ -56,7 +56,7 @@ func (c *Case) rule(e *endpoint, r risk) (Rule, bool) {
 	p := locate(e.schema, r.At)
 	switch {
 	case r.Kind == "":
-		return Rule{version: e.Name}, true
+		return Rule{version: e.Name}, r.Path != managedFields // a migration mends those afterwards too
 	case r.Effect < schemadiff.Alters, r.Kind == schemadiff.DefaultChanged, r.Kind == schemadiff.FormatChanged, r.Kind == schemadiff.NullableChanged:
 		return Rule{}, false // no value that a client writes meanwhile is lost
 	case r.Kind == schemadiff.FieldRemoved && p.harmless() != nil:

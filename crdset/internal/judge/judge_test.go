@@ -209,6 +209,9 @@ func TestUpgrade(t *testing.T) {
 	}, {
 		name: "one that does nothing", live: both(serves, stores) + webhook, next: both(serves, stores), objects: []string{"spec: {a: x}"}, want: []string{"warning conversion-changed"},
 	}, {
+		name: "one between versions that differ", live: differing(stores, serves) + webhook, next: differing(stores, serves), objects: []string{"spec: {a: x}"},
+		want: []string{"blocking data-loss spec.conversion o0", lossy, "warning conversion-changed"},
+	}, {
 		name: "one that stored objects need", live: both(serves, stores) + webhook, stored: []string{"v1", "v2"}, next: both("served: false", stores), objects: []string{"spec: {a: '2'}|spec: {a: '2048'}"},
 		want: []string{"blocking needs-migration spec.conversion o0", "warning version-withdrawn o0", "warning conversion-changed"},
 	}, {
@@ -277,6 +280,15 @@ func TestUnreadableObjectsBlockOnlyWhatCouldHarmThem(t *testing.T) {
 				t.Errorf("%q does not name what is lacking", verdict.Findings[0].Message)
 			}
 		})
+	}
+}
+
+func TestACRDThatWasNeverServedCanBeMended(t *testing.T) {
+	t.Parallel()
+	live := crdOf(t, v1(spec(a, b)))
+	live.Status.Conditions = []apiextensionsv1.CustomResourceDefinitionCondition{{Type: "Established", Status: "False"}, {Type: "NamesAccepted", Status: "False"}}
+	if got := graveOnes(judge.Upgrade(live, crdOf(t, v1(spec(a))), judge.Terms{}).Judge(nil).Findings); got != nil {
+		t.Errorf("got %q", got)
 	}
 }
 

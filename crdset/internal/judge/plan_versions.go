@@ -14,6 +14,8 @@ import (
 	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
 )
 
+const managedFields = "metadata.managedFields"
+
 func newRisk(code catalog.Code, version, path, message, remedy string) risk {
 	return risk{Change: schemadiff.Change{Version: version, Path: path, Message: message}, code: code, remedy: remedy}
 }
@@ -52,7 +54,7 @@ func (c *Case) planVersions() {
 			c.refuseDrop(v)
 		case kept == nil:
 			// The server converts an object to the version of each of its managedFields, at every apply.
-			dropped = append(dropped, newRisk(CodeNeedsMigration, v.Name, "metadata.managedFields",
+			dropped = append(dropped, newRisk(CodeNeedsMigration, v.Name, managedFields,
 				"version dropped, which breaks server-side apply of objects whose managedFields name it",
 				"move the clients that write "+v.Name+" to another version, then migrate with this catalog"))
 			withdrawn = append(withdrawn, v.Name)
@@ -121,7 +123,8 @@ func (c *Case) dependence(object *unstructured.Unstructured, dropped []risk, wit
 }
 
 // planWebhook finds what a dropped webhook did. Equal schemas do not show that it did nothing, since
-// it may change what a value means. So each object must read the same in every version that stays in use.
+// it may change what a value means. So the versions that stay in use must have the same fields, and each
+// object must read the same in all of them.
 func (c *Case) planWebhook() {
 	storage := schemadiff.Storage(c.next)
 	if !schemadiff.HasWebhook(c.live) || schemadiff.HasWebhook(c.next) || storage == nil {
@@ -152,7 +155,7 @@ func (c *Case) planWebhook() {
 			r.code, r.remedy = CodeDataLoss, "first install a release that stores "+storage.Name+" and keeps the webhook, then migrate the stored objects"
 		}
 	}
-	if slices.ContainsFunc(inUse, func(v *version) bool { return !v.Served }) {
+	if len(c.flaws) > 0 || slices.ContainsFunc(inUse, func(v *version) bool { return !v.Served }) {
 		c.blockIfAny(r, "no longer be converted")
 		return
 	}

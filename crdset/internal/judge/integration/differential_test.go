@@ -19,7 +19,6 @@ import (
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/judge"
-	"github.com/crdset/go-crdset/internal/testing/testcluster"
 )
 
 // Each seed makes an upgrade and some objects, forces the upgrade, and sees what became of the objects.
@@ -27,8 +26,10 @@ import (
 // Kubernetes 1.29 covers its absence.
 func TestVerdictsAreWhatTheServerDoes(t *testing.T) {
 	t.Parallel()
-	testcluster.Shared(t) // keeps one server running for all the seeds
 	all := edits()
+	if newCluster(t).terms.Ratcheting { // which also keeps one server running for all the seeds
+		all = append(all, edit{to: "string", set: `x-kubernetes-validations: [{rule: "oldSelf.orValue('') != 'a'", optionalOldSelf: true}]`})
+	}
 	seeds := len(all)
 	if os.Getenv("CRDSET_TEST_SOAK") != "" {
 		seeds *= 12
@@ -73,7 +74,9 @@ func (u *upgrade) run(main edit, all []edit) (harmed bool) {
 	u.Logf("edit: %s\nlive: %s\nnext: %s\nobjects: %s", main, toJSON(live.Spec.Versions), toJSON(next.Spec.Versions), toJSON(before["v1"]))
 
 	findings := u.plan(next)
-	if fence := judge.Upgrade(u.live, next, u.terms).Judge(u.objects).Fence; len(fence) > 0 {
+	upgrade := judge.Upgrade(u.live, next, u.terms)
+	worst, _ := upgrade.Worst(nil)
+	if fence := upgrade.Judge(u.objects).Fence; len(fence) > 0 {
 		fenced := u.live.DeepCopy()
 		judge.Raise(fenced, fence)
 		if err := u.send(fenced, metav1.DryRunAll); err != nil {
@@ -82,11 +85,18 @@ func (u *upgrade) run(main edit, all []edit) (harmed bool) {
 	}
 	u.force(next)
 	harm := u.observe(live, next, before)
-	if blocked := slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Severity == catalog.Blocking }); blocked != (harm != nil) {
-		u.Errorf("blocked: %t, but the harm is: %v\nfindings: %v", blocked, harm, findings)
+	if blocks(findings) != (harm != nil) {
+		u.Errorf("blocked: %t, but the harm is: %v\nfindings: %v", blocks(findings), harm, findings)
+	}
+	if harm != nil && (!upgrade.CanBlock() || !blocks(worst)) {
+		u.Errorf("with no objects to go by, it would pass, but the harm is: %v\nfindings: %v", harm, worst)
 	}
 	u.check(u.crds.ApiextensionsV1().CustomResourceDefinitions().Delete(u.Context(), next.Name, metav1.DeleteOptions{}))
 	return harm != nil
+}
+
+func blocks(findings []catalog.Finding) bool {
+	return slices.ContainsFunc(findings, func(f catalog.Finding) bool { return f.Severity == catalog.Blocking })
 }
 
 func (u *upgrade) plan(next *crd) []catalog.Finding {

@@ -84,14 +84,16 @@ func TestAFreeFormValueThatIsFencedStillTakesALabel(t *testing.T) {
 func TestOnlyAKindWithNoObjectsIsFencedAtItsRoot(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t)
-	root := parse[props]("type: object")
+	root := parse[props]("type: object, x-kubernetes-preserve-unknown-fields: true")
 	c.force(c.with(root, root))
-	unfenced := c.raise(c.with(root))
+	unserved := c.with(root, root)
+	unserved.Spec.Versions[0].Served, unserved.Spec.Versions[1].Served = false, false
+	unfenced := c.raise(unserved)
 	c.wantFenced(c.apply("user", "v2", "new", nil))
 
 	c.force(unfenced)
 	c.check(c.apply("user", "v1", "existing", nil))
-	if verdict := judge.Upgrade(c.live, c.with(root), c.terms).Judge(c.objects); len(verdict.Fence) > 0 {
+	if verdict := judge.Upgrade(c.live, c.with(parse[props]("type: object"), root), c.terms).Judge(c.objects); len(verdict.Fence) > 0 || blocks(verdict.Findings) {
 		t.Errorf("verdict: %+v", verdict)
 	}
 }
