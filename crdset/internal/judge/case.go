@@ -22,7 +22,8 @@ import (
 	utilversion "k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 type (
@@ -30,15 +31,12 @@ type (
 	version = apiextensionsv1.CustomResourceDefinitionVersion
 )
 
-// The codes of this package's findings. One that only lists a change has the change's kind as its code.
+// The codes of this package's warnings. A finding that only lists a change has the change's kind as its code.
 const (
-	CodeDataLoss         catalog.Code = "data-loss"
-	CodeNeedsMigration   catalog.Code = "needs-migration"
-	CodeLacks            catalog.Code = "lacks"
-	CodeNewDefault       catalog.Code = "new-default"
-	CodeInvalidObject    catalog.Code = "invalid-object"
-	CodeVersionWithdrawn catalog.Code = catalog.Code(schemadiff.VersionWithdrawn)
-	CodeUnchecked        catalog.Code = "unchecked"
+	codeNewDefault       catalog.Code = "new-default"
+	codeInvalidObject    catalog.Code = "invalid-object"
+	codeUnchecked        catalog.Code = "unchecked"
+	codeVersionWithdrawn              = catalog.Code(schemadiff.VersionWithdrawn)
 )
 
 // Objects streams a kind's live objects as read in a served version. An error ends it.
@@ -182,11 +180,11 @@ func (c *Case) Judge(objects Objects) Verdict {
 
 func unreadable(l look, err error) (findings []catalog.Finding) {
 	if len(l.risks) == 0 {
-		return []catalog.Finding{{Severity: catalog.Warning, Code: CodeUnchecked,
+		return []catalog.Finding{{Severity: catalog.Warning, Code: codeUnchecked,
 			Message: fmt.Sprintf("the objects cannot be read to see which of them the change concerns (%v)", err)}}
 	}
 	for _, r := range l.risks {
-		r.code = CodeDataLoss
+		r.code = report.CodeDataLoss
 		findings = append(findings, r.finding(fmt.Sprintf(
 			", and the objects cannot be read to see if any would be harmed (%v); make them readable, %s", err, orAllow)))
 	}

@@ -15,7 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // changedDefaults finds the values that an object may show only because the server fills them in
@@ -37,7 +38,7 @@ func (h *hearing) changedDefaults(object *unstructured.Unstructured, content fie
 			return
 		}
 		harms = append(harms, harm{
-			severity: catalog.Blocking, code: CodeDataLoss, version: source.Name, path: locate(source.schema, at).path.String(), exact: exactly(at),
+			severity: catalog.Blocking, code: report.CodeDataLoss, version: source.Name, path: locate(source.schema, at).path.String(), exact: exactly(at),
 			cause: "default changed or removed", would: "no longer show the old one, which it may not have stored",
 			remedy: "store it by changing each such object in any way, as with `kubectl annotate`, " + orAllow,
 		})

@@ -27,7 +27,7 @@ import (
 	"k8s.io/apiserver/pkg/cel/environment"
 	"k8s.io/utils/ptr"
 
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 type (

@@ -13,7 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // A hearing is one call of Judge. All that is built for it goes when it ends.
@@ -112,7 +113,7 @@ func (h *hearing) outcome(s *server, content fields, source *endpoint) ([]harm, 
 				if v.Storage {
 					loss.via = viaStorage
 				}
-				if loss.code != CodeNewDefault {
+				if loss.code != codeNewDefault {
 					harms = append(harms, loss)
 				}
 			}
@@ -165,7 +166,7 @@ func (h *hearing) losses(content fields, source, target *endpoint) (harms []harm
 	}
 	pruned := target.pruned(content)
 	compare(content, pruned, nil, func(at schemadiff.Path, was any, _ bool) {
-		x := harm{severity: catalog.Blocking, code: CodeDataLoss, cause: "field removed" + in, would: loseData, remedy: takeOut, loses: true}
+		x := harm{severity: catalog.Blocking, code: report.CodeDataLoss, cause: "field removed" + in, would: loseData, remedy: takeOut, loses: true}
 		if excuse := h.excuseLoss(source, at, was); excuse != "" {
 			x.severity, x.code, x.remedy = catalog.Info, catalog.Code(schemadiff.FieldRemoved), excuse
 		}
@@ -174,11 +175,11 @@ func (h *hearing) losses(content fields, source, target *endpoint) (harms []harm
 	compare(pruned, target.decoded(pruned), nil, func(at schemadiff.Path, was any, gained bool) {
 		switch {
 		case gained:
-			add(at, harm{severity: catalog.Warning, code: CodeNewDefault, cause: "default added", would: "show a value that nobody set"})
+			add(at, harm{severity: catalog.Warning, code: codeNewDefault, cause: "default added", would: "show a value that nobody set"})
 		case was == nil:
-			add(at, harm{severity: catalog.Blocking, code: CodeDataLoss, cause: "nullable withdrawn" + in, would: loseData, remedy: takeOut, loses: true})
+			add(at, harm{severity: catalog.Blocking, code: report.CodeDataLoss, cause: "nullable withdrawn" + in, would: loseData, remedy: takeOut, loses: true})
 		default:
-			add(at, harm{severity: catalog.Blocking, code: CodeDataLoss, cause: "not valid in an embedded resource" + in, would: loseData, remedy: takeOut, loses: true})
+			add(at, harm{severity: catalog.Blocking, code: report.CodeDataLoss, cause: "not valid in an embedded resource" + in, would: loseData, remedy: takeOut, loses: true})
 		}
 	})
 	return harms
@@ -207,11 +208,11 @@ func (h *hearing) writes(stored fields, e *endpoint) ([]harm, error) {
 		harms[i].path, harms[i].exact = locate(e.schema, harms[i].at).path.String(), exactly(harms[i].at)
 	}
 	for _, refusal := range refusals {
-		harms = append(harms, invalid(refusal, harm{severity: catalog.Blocking, code: CodeDataLoss,
+		harms = append(harms, invalid(refusal, harm{severity: catalog.Blocking, code: report.CodeDataLoss,
 			would: "refuse every write, even of a label or a finalizer", remedy: correct}))
 	}
 	for _, refusal := range excused {
-		harms = append(harms, invalid(refusal, harm{severity: catalog.Warning, code: CodeInvalidObject, would: "no longer be valid"}))
+		harms = append(harms, invalid(refusal, harm{severity: catalog.Warning, code: codeInvalidObject, would: "no longer be valid"}))
 	}
 	for i := range harms {
 		harms[i].version, harms[i].via = e.Name, e.Name

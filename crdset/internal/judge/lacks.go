@@ -8,7 +8,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // Lacks returns what a live CRD fails to keep of the wanted one: the scope, the kind, a served version,
@@ -17,7 +18,7 @@ import (
 // versions' own schemas are compared.
 func Lacks(live, wanted *apiextensionsv1.CustomResourceDefinition, excused []string) (findings []catalog.Finding) {
 	add := func(version, path, message string) {
-		findings = append(findings, catalog.Finding{Severity: catalog.Blocking, Code: CodeLacks, Version: version, Path: path, Message: message})
+		findings = append(findings, catalog.Finding{Severity: catalog.Blocking, Code: report.CodeLacks, Version: version, Path: path, Message: message})
 	}
 	if live.Spec.Scope != "" && live.Spec.Scope != wanted.Spec.Scope {
 		add("", "spec.scope", "the live CRD is "+string(live.Spec.Scope)+", not "+string(wanted.Spec.Scope))

@@ -6,7 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // planSchemas adds a look for each version whose objects a change of schema concerns.
@@ -123,7 +124,7 @@ func (c *Case) risksAmong(changes []risk, stored bool) (risks []risk) {
 		case r.Effect >= schemadiff.Alters,
 			validates && r.Effect == schemadiff.Freezes,
 			validates && r.Effect == schemadiff.Tightens && !c.terms.Ratcheting && r.Kind != schemadiff.MergingChanged:
-			r.code = CodeDataLoss
+			r.code = report.CodeDataLoss
 			risks = append(risks, r)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 const managedFields = "metadata.managedFields"
@@ -54,7 +55,7 @@ func (c *Case) planVersions() {
 			c.refuseDrop(v)
 		case kept == nil:
 			// The server converts an object to the version of each of its managedFields, at every apply.
-			dropped = append(dropped, newRisk(CodeNeedsMigration, v.Name, managedFields,
+			dropped = append(dropped, newRisk(report.CodeNeedsMigration, v.Name, managedFields,
 				"version dropped, which breaks server-side apply of objects whose managedFields name it",
 				"move the clients that write "+v.Name+" to another version, then migrate with this catalog"))
 			withdrawn = append(withdrawn, v.Name)
@@ -64,7 +65,7 @@ func (c *Case) planVersions() {
 	}
 	switch {
 	case c.withdraws() && len(schemadiff.Served(c.next)) == 0:
-		c.blockIfAny(newRisk(CodeDataLoss, "", "spec.versions", "no version stays served", "keep one served or delete the objects first, "+orAllow),
+		c.blockIfAny(newRisk(report.CodeDataLoss, "", "spec.versions", "no version stays served", "keep one served or delete the objects first, "+orAllow),
 			"be out of every client's reach")
 	case len(withdrawn) > 0:
 		c.looks = append(c.looks, look{version: schemadiff.ReadableVersion(c.live), metadataOnly: true, risks: dropped,
@@ -86,7 +87,7 @@ func (c *Case) immutable(path, from, to string) {
 }
 
 func (c *Case) refuseDrop(v *version) {
-	r := newRisk(CodeNeedsMigration, "", "status.storedVersions",
+	r := newRisk(report.CodeNeedsMigration, "", "status.storedVersions",
 		fmt.Sprintf("objects may be stored as %s, which this catalog drops", v.Name), "migrate the stored objects first")
 	if v.Storage {
 		r.code, r.recreate = "", true
@@ -108,7 +109,7 @@ func (c *Case) dependence(object *unstructured.Unstructured, dropped []risk, wit
 	}
 	for _, name := range withdrawn {
 		notice := harm{
-			severity: catalog.Warning, code: CodeVersionWithdrawn, version: name, cause: "version withdrawn",
+			severity: catalog.Warning, code: codeVersionWithdrawn, version: name, cause: "version withdrawn",
 			would: "be out of reach of whatever still names " + name, clients: writers[c.live.Spec.Group+"/"+name],
 			remedy: "move such clients to a served version, and rewrite ownerReferences that name it, or their holders are never collected",
 		}
@@ -145,14 +146,14 @@ func (c *Case) planWebhook() {
 	if len(inUse) < 2 {
 		return
 	}
-	r := newRisk(CodeDataLoss, "", "spec.conversion", "conversion webhook dropped while several versions stay served",
+	r := newRisk(report.CodeDataLoss, "", "spec.conversion", "conversion webhook dropped while several versions stay served",
 		"keep the webhook or serve only "+storage.Name+", "+orAllow)
 	if unmigrated != "" {
-		r = newRisk(CodeNeedsMigration, unmigrated, "spec.conversion",
+		r = newRisk(report.CodeNeedsMigration, unmigrated, "spec.conversion",
 			fmt.Sprintf("conversion webhook dropped, so objects still stored as %s would be misread as %s", unmigrated, storage.Name),
 			"migrate the stored objects first, while the webhook runs")
 		if was := schemadiff.Storage(c.live); was == nil || was.Name != storage.Name {
-			r.code, r.remedy = CodeDataLoss, "first install a release that stores "+storage.Name+" and keeps the webhook, then migrate the stored objects"
+			r.code, r.remedy = report.CodeDataLoss, "first install a release that stores "+storage.Name+" and keeps the webhook, then migrate the stored objects"
 		}
 	}
 	if len(c.flaws) > 0 || slices.ContainsFunc(inUse, func(v *version) bool { return !v.Served }) {

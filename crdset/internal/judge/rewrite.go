@@ -6,7 +6,7 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // Rewrite prepares the case of writing again, through the CRD's most readable version, the objects
@@ -65,6 +65,6 @@ func (c *Case) planRewrite(from *version, targets []*version) {
 			harms = append(harms, h.losses(content, source, target)...)
 		}
 		// What the storage version would add is no loss.
-		return slices.DeleteFunc(harms, func(x harm) bool { return x.code == CodeNewDefault }), nil
+		return slices.DeleteFunc(harms, func(x harm) bool { return x.code == codeNewDefault }), nil
 	})
 }

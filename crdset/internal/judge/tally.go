@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // A harm is one thing that would happen to one object. It reads: "CAUSE, and OBJECT would WOULD; REMEDY".
@@ -108,7 +109,7 @@ func (t *tally) findings() (findings []catalog.Finding) {
 		}
 	}
 	rank := func(f catalog.Finding) int {
-		if f.Code == CodeNeedsMigration {
+		if f.Code == report.CodeNeedsMigration {
 			return 0
 		}
 		return 1

@@ -16,7 +16,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/crdset/internal/report"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // The path of one value in an object has the index as the name of each step into a list.
@@ -165,7 +166,7 @@ func misfits(value any, s *structural, at schemadiff.Path, server *utilversion.V
 		return nil
 	}
 	if want := undecodable(value, s); want != "" {
-		return []harm{{severity: catalog.Blocking, code: CodeDataLoss, at: slices.Clone(at),
+		return []harm{{severity: catalog.Blocking, code: report.CodeDataLoss, at: slices.Clone(at),
 			cause: "type changed to " + want, would: "break every client that decodes it", remedy: takeOut}}
 	}
 	switch value := value.(type) {
@@ -177,7 +178,7 @@ func misfits(value any, s *structural, at schemadiff.Path, server *utilversion.V
 	case []any:
 		for i, inner := range value {
 			if !identifiable(inner, s, server) {
-				harms = append(harms, harm{severity: catalog.Blocking, code: CodeDataLoss, at: slices.Clone(item(at, i)),
+				harms = append(harms, harm{severity: catalog.Blocking, code: report.CodeDataLoss, at: slices.Clone(item(at, i)),
 					cause: "list type " + *s.XListType + " cannot identify an item", would: "refuse every server-side apply", remedy: correct})
 			}
 			harms = append(harms, misfits(inner, s.Items, item(at, i), server)...)

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/crdset/go-crdset/catalog"
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // Worst returns the findings of the cluster that is hit hardest, with no object to go by, and the

@@ -19,7 +19,7 @@ import (
 	apiservercel "k8s.io/apiserver/pkg/cel"
 	"k8s.io/apiserver/pkg/cel/common"
 
-	schemadiff "github.com/crdset/go-crdset/internal/crd/schemadiff/next"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
 // canFreeze tries a new CEL rule on made-up values that the live schema admits. Ratcheting excuses

@@ -31,24 +31,24 @@ func (l limit) String() string {
 
 func number(f float64) string { return strconv.FormatFloat(f, 'f', -1, 64) }
 
-func (r *report) bound(at path, name string, side side, live, next limit) {
+func (r *report) bound(at Path, name string, side side, live, next limit) {
 	switch {
 	case live.value == nil && next.value == nil:
 	case live.value == nil:
-		r.add(Tightens, at, "%s of %s added", name, next)
+		r.add(LimitChanged, Tightens, at, "%s of %s added", name, next)
 	case next.value == nil:
-		r.add(Loosens, at, "%s of %s removed", name, live)
+		r.add(LimitChanged, Loosens, at, "%s of %s removed", name, live)
 	case *live.value != *next.value || live.exclusive != next.exclusive:
 		effect := Loosens
 		if moved := cmp.Compare(*next.value, *live.value); moved == int(side) || moved == 0 && next.exclusive {
 			effect = Tightens
 		}
-		r.add(effect, at, "%s changed from %s to %s", name, live, next)
+		r.add(LimitChanged, effect, at, "%s changed from %s to %s", name, live, next)
 	}
 }
 
 // count compares a bound on a length or a size.
-func (r *report) count(at path, name string, side side, live, next *int64) {
+func (r *report) count(at Path, name string, side side, live, next *int64) {
 	asLimit := func(n *int64) limit {
 		if n == nil || side == lower && *n == 0 {
 			return limit{}
@@ -58,7 +58,7 @@ func (r *report) count(at path, name string, side side, live, next *int64) {
 	r.bound(at, name, side, asLimit(live), asLimit(next))
 }
 
-func (r *report) multipleOf(at path, live, next *float64) {
+func (r *report) multipleOf(at Path, live, next *float64) {
 	if live == nil || next == nil {
 		r.bound(at, "multipleOf", lower, limit{value: live}, limit{value: next})
 		return
@@ -70,5 +70,5 @@ func (r *report) multipleOf(at path, live, next *float64) {
 	if ratio := *live / *next; ratio == math.Trunc(ratio) {
 		effect = Loosens
 	}
-	r.add(effect, at, "multipleOf changed from %s to %s", number(*live), number(*next))
+	r.add(LimitChanged, effect, at, "multipleOf changed from %s to %s", number(*live), number(*next))
 }

@@ -1,127 +1,140 @@
-// Package schemadiff says what a CRD, or replacing one CRD with another, does to its users and
-// their data. It makes no request: callers put the live objects to each [Change].
+// Package schemadiff says what differs between two CRDs, or between two versions of one, and the
+// worst that each difference can do. It sees no object: package judge asks the API server's own
+// code what happens to those. Lint uses this package, so it must not link CEL.
 //
-// The dataloss files hold the rules for what is lost. They follow the API server's pruning, and
-// the tests hold them to the server's own code. The package does not judge whether one pattern,
-// format or CEL rule is weaker than another: any change to one counts as tightening. Nor can it
-// see what a conversion webhook does.
+// It does not judge whether one pattern, format or CEL rule is weaker than another, so any change
+// to one counts as tightening. Nor can it see what a conversion webhook does.
 package schemadiff
 
 import (
-	"reflect"
+	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// Effect is the worst that a change can do.
+// A Change is one difference.
+type Change struct {
+	Kind   Kind
+	Effect Effect
+	// Version is the CRD version that the change is about, or "" if it is about the whole CRD.
+	Version string
+	// At is the field, and Path is its text. Both are empty if the change is about no one field.
+	At   Path
+	Path string
+	// Message is a short phrase, such as "field removed".
+	Message string
+	// Rule is the text of a CEL rule that is new or changed.
+	Rule string
+}
+
+// Effect is the worst that a change can do. The last three can harm an object.
 type Effect int
 
 const (
 	// Loosens refuses nothing that was accepted. Added fields and versions are of this kind.
 	Loosens Effect = iota
-	// Tightens may refuse or alter requests that worked, but leaves stored data whole.
+	// Breaks leaves objects as they are, but takes something from clients, such as a version.
+	Breaks
+	// Fills shows a default in objects that had no value.
+	Fills
+	// Tightens refuses values that were accepted. A server with ratcheting excuses an unchanged one.
 	Tightens
-	// LosesData drops data from the objects that [Change.Affects].
-	LosesData
-	// Strands leaves the objects that [Change.Affects] depending on a version or a conversion that is gone.
-	Strands
-	// Refused is a change that the API server does not accept.
-	Refused
+	// Freezes may make the server refuse writes that leave the value alone, even with ratcheting.
+	Freezes
+	// Alters may change a value that an object shows, or leave it of a type that clients cannot decode.
+	Alters
+	// Prunes drops every value at the path.
+	Prunes
 )
 
-// String returns the effect in words.
-func (e Effect) String() string {
-	switch e {
-	case Loosens:
-		return "loosens"
-	case Tightens:
-		return "tightens"
-	case LosesData:
-		return "loses data"
-	case Strands:
-		return "strands"
-	case Refused:
-		return "refused"
-	default:
-		return "Effect(" + strconv.Itoa(int(e)) + ")"
+// Kind is what changed. With spaces for its dashes, it is a phrase that sums up such changes.
+type Kind string
+
+// The kinds of change to a schema.
+const (
+	FieldAdded        Kind = "field-added"
+	FieldRemoved      Kind = "field-removed"
+	UnknownKept       Kind = "other-keys-kept"
+	UnknownPruned     Kind = "other-keys-pruned"
+	SchemaAdded       Kind = "schema-added"
+	SchemaRemoved     Kind = "schema-removed"
+	TypeChanged       Kind = "type-changed"
+	NullableChanged   Kind = "nullable-changed"
+	EmbeddingChanged  Kind = "embedded-resource-changed"
+	DefaultAdded      Kind = "default-added"
+	DefaultChanged    Kind = "default-changed"
+	RequiredChanged   Kind = "required-fields-changed"
+	EnumChanged       Kind = "enum-changed"
+	LimitChanged      Kind = "limit-changed"
+	PatternChanged    Kind = "pattern-changed"
+	FormatChanged     Kind = "format-changed"
+	MergingChanged    Kind = "list-or-map-type-changed"
+	ConstraintChanged Kind = "constraint-changed"
+	RuleAdded         Kind = "rule-added"
+	RuleChanged       Kind = "rule-changed"
+	RuleRemoved       Kind = "rule-removed"
+)
+
+// The kinds of change to the rest of a CRD.
+const (
+	NamesChanged      Kind = "names-changed"
+	ConversionChanged Kind = "conversion-changed"
+	VersionsChanged   Kind = "versions-changed"
+	VersionWithdrawn  Kind = "version-withdrawn"
+	StatusChanged     Kind = "status-subresource-changed"
+	ScaleChanged      Kind = "scale-subresource-changed"
+	SelectorsChanged  Kind = "selectable-fields-changed"
+	ColumnsChanged    Kind = "printer-columns-changed"
+)
+
+// A report collects changes.
+type report struct{ changes []Change }
+
+func (r *report) add(kind Kind, effect Effect, at Path, format string, args ...any) {
+	r.changes = append(r.changes, Change{Kind: kind, Effect: effect, At: at, Path: at.String(), Message: fmt.Sprintf(format, args...)})
+}
+
+// flag reports a restriction that is either on or off. The effect is that of turning it on.
+func (r *report) flag(kind Kind, effect Effect, at Path, was, is bool, on, off string) {
+	switch {
+	case is && !was:
+		r.add(kind, effect, at, "%s", on)
+	case was && !is:
+		r.add(kind, Loosens, at, "%s", off)
 	}
 }
 
-// A Change is one difference between two CRDs, or between two versions of one.
-type Change struct {
-	// Version is the CRD version that the change is about, or "" if it is about the whole CRD.
-	Version string
-	// Path is the field, with [] after a list and .* for a map's values, or "" for no one field.
-	Path string
-	// Message is a short phrase, such as "field removed".
-	Message string
-	Effect  Effect
-	// Remedy says what to do first. It is set if the change is refused, or needs a migration.
-	Remedy string
-	// NeedsMigration is set if a migration of the stored objects is all that the remedy takes.
-	NeedsMigration bool
-	// Existing is set if the live CRD has the same flaw, so that the upgrade does not cause it.
-	Existing bool
-	// CEL is set for a new or changed CEL rule, which [Change.Rejects] does not evaluate.
-	CEL bool
-
-	// ReadAs is the version, served by the live CRD, in which to read the objects that are put to
-	// the change. It is "" if there is none, or if no object can be affected or rejected.
-	ReadAs string
-	// MetadataOnly is set if an object's metadata shows whether it is affected.
-	MetadataOnly bool
-
-	// at leads to the values that are put to lost or invalid.
-	at            path
-	lost, invalid func(value any) bool
-	// removes is set if every value at the path is pruned, and retypes if some have the wrong type.
-	removes, retypes bool
-	// hidden is set if the value cannot be read, so that only an object's managedFields tell of it.
-	hidden bool
-	// defaults are the values that the live schema itself puts at the path.
-	defaults []any
-}
-
-// Affects reports whether object, which is decoded JSON, would lose something or be stranded.
-func (c Change) Affects(object map[string]any) bool {
-	if c.hidden {
-		return mayHaveSet(object, c.at)
+// of returns the changes as those of a version.
+func (r *report) of(version string) []Change {
+	for i := range r.changes {
+		r.changes[i].Version = version
 	}
-	return c.lost != nil && c.at.reaches(object, c.lost)
+	return r.changes
 }
 
-// AffectsUserData is Affects, but passes over what no user set and none can take out: the
-// status, and a removed field that holds only its default.
-func (c Change) AffectsUserData(object map[string]any) bool {
-	if c.hidden || c.DropsStatus() {
-		return !c.DropsStatus() && c.Affects(object)
+func sorted(changes []Change) []Change {
+	order := func(a, b Change) int {
+		return cmp.Or(strings.Compare(a.Version, b.Version), strings.Compare(a.Path, b.Path), strings.Compare(a.Message, b.Message),
+			cmp.Compare(a.Effect, b.Effect), strings.Compare(a.Rule, b.Rule))
 	}
-	return c.lost != nil && c.at.reaches(object, func(value any) bool {
-		return c.lost(value) && !slices.ContainsFunc(c.defaults, func(d any) bool { return reflect.DeepEqual(d, value) })
-	})
+	slices.SortStableFunc(changes, order)
+	// Two branches of a junctor can change alike.
+	return slices.CompactFunc(changes, func(a, b Change) bool { return order(a, b) == 0 })
 }
 
-// DropsStatus reports whether all that the change can drop is under status. A status of the wrong
-// type is not dropped: it stays, and clients fail to decode the object.
-func (c Change) DropsStatus() bool {
-	return c.lost != nil && !c.retypes && len(c.at) > 0 && c.at[0].name == "status"
-}
-
-// Rejects reports whether object breaks the constraint that the change tightens.
-func (c Change) Rejects(object map[string]any) bool {
-	return c.invalid != nil && c.at.reaches(object, c.invalid)
-}
-
-// Within reports whether the change is about one of these fields, or about something inside one.
-func (c Change) Within(fields []string) bool {
-	return slices.ContainsFunc(fields, func(field string) bool {
-		rest, ok := strings.CutPrefix(c.Path, field)
-		return ok && (rest == "" || rest[0] == '.' || strings.HasPrefix(rest, "[]"))
-	})
-}
-
-// asWarning returns the change with nothing left to put objects to.
-func (c Change) asWarning(message string) Change {
-	return Change{Version: c.Version, Path: c.Path, Message: message, Effect: Tightens}
+// missing returns the members of from that are not in other, each once.
+func missing(from, other []string) []string {
+	skip := make(map[string]bool, len(other))
+	for _, s := range other {
+		skip[s] = true
+	}
+	var out []string
+	for _, s := range from {
+		if !skip[s] {
+			skip[s] = true
+			out = append(out, s)
+		}
+	}
+	return out
 }

@@ -1,77 +1,77 @@
 package schemadiff
 
 import (
-	"cmp"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-type crd = apiextensionsv1.CustomResourceDefinition
+type (
+	crd     = apiextensionsv1.CustomResourceDefinition
+	version = apiextensionsv1.CustomResourceDefinitionVersion
+	schema  = apiextensionsv1.JSONSchemaProps
+)
 
-// Compare returns what changes when next replaces live, and what [Check] finds in next, sorted by
-// version, path and message. Descriptions and what the server fills in make no difference. It
-// reads live's status, changes neither CRD, and the changes keep references into next.
+// Compare returns what changes when next replaces live, sorted by version, path and message. Each
+// version is compared with its namesake. Descriptions and what the server fills in make no
+// difference. It reads live's stored versions, and changes neither CRD.
 func Compare(live, next *apiextensionsv1.CustomResourceDefinition) []Change {
 	var whole report
 	whole.names(&live.Spec, &next.Spec)
 	whole.conversion(live.Spec.Conversion, next.Spec.Conversion)
-	if was, is := storageOf(live), storageOf(next); was != nil && is != nil && was.Name != is.Name {
-		whole.add(Loosens, nil, "storage version changed from %s to %s", was.Name, is.Name)
+	if was, is := Storage(live), Storage(next); was != nil && is != nil && was.Name != is.Name {
+		whole.add(VersionsChanged, Loosens, nil, "storage version changed from %s to %s", was.Name, is.Name)
 	}
-	u := newUpgrade(live, next)
-	sameVersion := compareVersions(live, next)
-	return sorted(slices.Concat(whole.changes, immutableChanges(live, next), droppedVersions(live, next), droppedWebhook(live, next),
-		u.storedOnly(sameVersion), u.lossesAcrossVersions()))
-}
-
-// Check returns the fields that a CRD loses as it stands, because its versions differ and no
-// webhook converts between them. They are sorted as Compare sorts, and all are of effect Tightens.
-func Check(crd *apiextensionsv1.CustomResourceDefinition) []Change {
-	var changes []Change
-	for _, m := range mismatches(crd, nil) {
-		changes = append(changes, m.warning())
+	changes, liveNames := whole.changes, versionNames(live)
+	for _, name := range slices.Concat(liveNames, missing(versionNames(next), liveNames)) {
+		var r report
+		r.version(live, next, name)
+		changes = append(changes, r.of(name)...)
 	}
 	return sorted(changes)
 }
 
-// Rewriting returns what objects that are stored in these versions of a CRD lose when each is
-// written again through the version that [ReadableVersion] returns.
-func Rewriting(crd *apiextensionsv1.CustomResourceDefinition, storedVersions []string) []Change {
-	through := versionNamed(crd, ReadableVersion(crd))
-	if hasWebhook(crd) || through == nil {
+// Between compares the schema of a version of one CRD with that of any version of the same or
+// another CRD. The changes carry the name of the first version, and are sorted as Compare sorts.
+func Between(a *apiextensionsv1.CustomResourceDefinition, from *apiextensionsv1.CustomResourceDefinitionVersion,
+	b *apiextensionsv1.CustomResourceDefinition, to *apiextensionsv1.CustomResourceDefinitionVersion,
+) []Change {
+	var r report
+	if from != to {
+		r.root(rootOf(a, from), rootOf(b, to))
+	}
+	return sorted(r.of(from.Name))
+}
+
+// Check returns the fields that a CRD loses as it stands, because its versions differ and no webhook
+// converts between them. The server then converts an object by pruning it, and any write counts, even
+// that of a label.
+//
+// It compares the storage version with each served one. That covers every pair, since what the
+// storage version lacks is lost whichever way it comes.
+func Check(c *apiextensionsv1.CustomResourceDefinition) (changes []Change) {
+	storage := Storage(c)
+	if storage == nil || HasWebhook(c) {
 		return nil
 	}
-	u := newUpgrade(crd, crd)
-	var changes []Change
-	for _, name := range storedVersions {
-		from := versionNamed(crd, name)
-		for _, to := range slices.Compact([]*version{through, storageOf(crd)}) {
-			if from == nil || from == to {
+	add := func(from, to *version) {
+		for _, change := range Between(c, from, c, to) {
+			switch {
+			case change.Effect < Alters || change.Kind == DefaultChanged || change.Kind == FormatChanged:
 				continue
+			case change.Kind != FieldRemoved:
+				change.Message = to.Name + " defines it differently (" + change.Message + "), and there is no conversion webhook"
+			case to.Storage:
+				change.Message = "the storage version " + to.Name + " lacks it and there is no conversion webhook, so every write drops it"
+			default:
+				change.Message = to.Name + " lacks it and there is no conversion webhook, so a write through " + to.Name + " erases it"
 			}
-			for _, c := range u.losses(from, crd, to) {
-				c.ReadAs = u.shownBy(from, c, crd)
-				c.Message += " in " + to.Name
-				if c.ReadAs == "" {
-					c.ReadAs, c.MetadataOnly, c.hidden = through.Name, true, true
-					c.Message += " (judged by managedFields; serve " + from.Name + " again to see the values)"
-				}
-				changes = append(changes, c)
-			}
+			changes = append(changes, change)
 		}
 	}
+	for _, v := range Served(c) {
+		add(storage, v)
+		add(v, storage)
+	}
 	return sorted(changes)
-}
-
-func sorted(changes []Change) []Change {
-	slices.SortStableFunc(changes, func(a, b Change) int {
-		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Path, b.Path),
-			cmp.Compare(a.Message, b.Message), cmp.Compare(a.Effect, b.Effect))
-	})
-	// Two branches of a junctor can change alike. Losses that read alike may still differ in what
-	// they affect.
-	return slices.CompactFunc(changes, func(a, b Change) bool {
-		return a.Version == b.Version && a.Path == b.Path && a.Message == b.Message && a.Effect == b.Effect && a.lost == nil
-	})
 }

@@ -2,7 +2,6 @@ package schemadiff_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -40,16 +39,15 @@ func parse[T any](t *testing.T, fields string) T {
 func lines(changes []schemadiff.Change) []string {
 	var out []string
 	for _, c := range changes {
-		out = append(out, fmt.Sprintf("%s|%s|%s|%s", c.Version, c.Path, c.Effect, c.Message))
+		out = append(out, fmt.Sprintf("%s|%s|%s|%s", c.Version, c.Path, strings.Fields("loosens breaks fills tightens freezes alters prunes")[c.Effect], c.Message))
 	}
 	return out
 }
 
-// A scenario is an upgrade, what it changes, and objects that it does and does not affect.
+// A scenario is an upgrade, and what it changes.
 type scenario struct {
 	name, live, next string
 	want             []string
-	affected, spared []string
 }
 
 func (s scenario) check(t *testing.T, live, next *apiextensionsv1.CustomResourceDefinition) {
@@ -59,21 +57,10 @@ func (s scenario) check(t *testing.T, live, next *apiextensionsv1.CustomResource
 	if diff := cmp.Diff(s.want, lines(changes)); diff != "" {
 		t.Errorf("changes (-want +got):\n%s", diff)
 	}
-	for want, specs := range map[bool][]string{true: s.affected, false: s.spared} {
-		for _, spec := range specs {
-			got := false
-			for _, c := range changes {
-				got = got || c.Affects(parse[map[string]any](t, "apiVersion: a/v1, kind: A, metadata: {name: a}, spec: "+spec))
-			}
-			if got != want {
-				t.Errorf("spec %s: affected = %v, want %v", spec, got, want)
-			}
-		}
-	}
 	if diff := cmp.Diff(liveCopy, live) + cmp.Diff(nextCopy, next); diff != "" {
 		t.Errorf("the CRDs were changed:\n%s", diff)
 	}
-	if same := schemadiff.Compare(next, nextCopy); slices.ContainsFunc(same, func(c schemadiff.Change) bool { return !c.Existing }) {
+	if same := schemadiff.Compare(next, nextCopy); len(same) > 0 {
 		t.Errorf("next differs from itself: %q", lines(same))
 	}
 }
@@ -95,48 +82,43 @@ const (
 func TestStructure(t *testing.T) {
 	checkSpecs(t, []scenario{{
 		name: "field added", live: onlyA, next: aAndB,
-		want: []string{"v1|spec.b|loosens|field added"}, spared: []string{"{a: x}"},
+		want: []string{"v1|spec.b|loosens|field added"},
 	}, {
-		name:     "field removed below a list and a map",
-		live:     "type: array, items: {type: object, additionalProperties: {" + aAndB + "}}",
-		next:     "type: array, items: {type: object, additionalProperties: {" + onlyA + "}}",
-		want:     []string{"v1|spec[].*.b|loses data|field removed"},
-		affected: []string{"[{}, {k: {a: x}, l: {b: ''}}]"}, spared: []string{"[{b: {a: x}}]", "[]", "null"},
+		name: "field removed below a list and a map",
+		live: "type: array, items: {type: object, additionalProperties: {" + aAndB + "}}",
+		next: "type: array, items: {type: object, additionalProperties: {" + onlyA + "}}",
+		want: []string{"v1|spec[].*.b|prunes|field removed"},
 	}, {
 		name: "field removed where unknown fields are preserved", live: aAndB + ", " + preserve, next: onlyA + ", " + preserve,
-		want: []string{"v1|spec.b|loosens|schema removed, but the value is kept"}, spared: []string{"{b: x}"},
+		want: []string{"v1|spec.b|loosens|schema removed, but the value is kept"},
 	}, {
 		name: "a list preserves unknown fields for its items",
 		live: "type: array, items: {" + aAndB + "}, " + preserve, next: "type: array, items: {" + onlyA + "}, " + preserve,
-		want: []string{"v1|spec[].b|loosens|schema removed, but the value is kept"}, spared: []string{"[{b: x}]"},
+		want: []string{"v1|spec[].b|loosens|schema removed, but the value is kept"},
 	}, {
 		name: "struct becomes a map", live: aAndB, next: textMap,
-		want: []string{"v1|spec.*|loosens|map entries now allowed"}, spared: []string{"{a: x, b: x}"},
+		want: []string{"v1|spec.*|loosens|map entries now allowed"},
 	}, {
 		name: "map becomes a struct", live: textMap, next: onlyA,
-		want:     []string{"v1|spec.*|loses data|map entries removed: only declared fields are kept"},
-		affected: []string{"{a: x, b: x}"}, spared: []string{"{a: x}"},
+		want: []string{"v1|spec.*|prunes|map entries removed: only declared fields are kept"},
 	}, {
-		name:     "additionalProperties true keeps a key but empties its value",
-		live:     "type: object, properties: {o: {" + onlyA + "}}",
-		next:     "type: object, additionalProperties: true",
-		want:     []string{"v1|spec.*|loosens|map entries now allowed", "v1|spec.o|loses data|schema removed: nested fields are pruned"},
-		affected: []string{"{o: {a: x}}"}, spared: []string{"{o: {}}"},
+		name: "additionalProperties true keeps a key but empties its value",
+		live: "type: object, properties: {o: {" + onlyA + "}}",
+		next: "type: object, additionalProperties: true",
+		want: []string{"v1|spec.*|loosens|map entries now allowed", "v1|spec.o|alters|schema removed: nested fields are pruned"},
 	}, {
 		name: "unknown fields no longer preserved", live: onlyA + ", " + preserve, next: onlyA,
-		want:     []string{"v1|spec|loses data|unknown fields no longer preserved"},
-		affected: []string{"{b: x}"}, spared: []string{"{a: x}"},
+		want: []string{"v1|spec.*|prunes|unknown fields no longer preserved"},
 	}, {
 		name: "a property specified among unknown fields prunes its own children",
 		live: "type: object, " + preserve, next: "type: object, properties: {o: {" + onlyA + "}}, " + preserve,
-		want:     []string{"v1|spec.o|loses data|free-form value given a schema"},
-		affected: []string{"{o: {b: x}}", "{o: {a: 1}}", "{o: x}", "{o: null}"}, spared: []string{"{o: {a: x}, p: {b: x}}"},
+		want: []string{"v1|spec.o|alters|free-form value given a schema"},
 	}, {
 		name: "nullable withdrawn", live: "type: string, nullable: true", next: "type: string",
-		want: []string{"v1|spec|loses data|nullable withdrawn"}, affected: []string{"null"}, spared: []string{"x"},
+		want: []string{"v1|spec|alters|nullable withdrawn"},
 	}, {
 		name: "a null stays in a list", live: "type: array, items: {type: string, nullable: true}", next: "type: array, items: {type: string}",
-		want: []string{"v1|spec[]|tightens|nullable withdrawn"}, spared: []string{"[null]"},
+		want: []string{"v1|spec[]|tightens|nullable withdrawn"},
 	}, {
 		name: "integer to number", live: "type: integer", next: "type: number",
 		want: []string{"v1|spec|loosens|type changed from integer to number"},
@@ -146,23 +128,22 @@ func TestStructure(t *testing.T) {
 		want: []string{"v1|spec|loosens|type changed from integer to int-or-string"},
 	}, {
 		name: "number to integer", live: "type: number", next: "type: integer",
-		want: []string{"v1|spec|loses data|type changed from number to integer"}, affected: []string{"1.5"}, spared: []string{"2"},
+		want: []string{"v1|spec|alters|type changed from number to integer"},
 	}, {
 		name: "object to string is one change", live: aAndB + ", required: [a]", next: "type: string, maxLength: 3",
-		want: []string{"v1|spec|loses data|type changed from object to string"}, affected: []string{"{}"},
+		want: []string{"v1|spec|alters|type changed from object to string"},
 	}, {
 		name: "an embedded resource keeps its kind and metadata",
 		live: "type: object, properties: {a: {type: string}, kind: {type: string}, metadata: {type: object, properties: {name: {type: string}}}}, " + embedded,
-		next: onlyA + ", " + embedded, spared: []string{"{kind: A, metadata: {name: x}}"},
+		next: onlyA + ", " + embedded,
 	}, {
 		name: "no longer an embedded resource", live: onlyA + ", " + embedded, next: onlyA,
 		want: []string{
 			"v1|spec|loosens|no longer an embedded resource",
-			"v1|spec.apiVersion|loses data|field removed",
-			"v1|spec.kind|loses data|field removed",
-			"v1|spec.metadata|loses data|field removed",
+			"v1|spec.apiVersion|prunes|field removed",
+			"v1|spec.kind|prunes|field removed",
+			"v1|spec.metadata|prunes|field removed",
 		},
-		affected: []string{"{kind: A}"}, spared: []string{"{a: x}"},
 	}})
 }
 
@@ -177,12 +158,12 @@ func TestConstraints(t *testing.T) {
 		{"type: string", "", "pattern: a", "spec|tightens|pattern added: a", "spec|loosens|pattern removed"},
 		{"type: string", "pattern: a", "pattern: b", "spec|tightens|pattern changed to b", "spec|tightens|pattern changed to a"},
 		{"type: string", "", "format: uri", "spec|tightens|format uri added", "spec|loosens|format uri removed"},
-		{"type: string", "", "default: a", `spec|tightens|default "a" added`, `spec|tightens|default "a" removed`},
-		{"type: string", "default: a", "default: b", `spec|tightens|default changed from "a" to "b"`, `spec|tightens|default changed from "b" to "a"`},
+		{"type: string", "", "default: a", `spec|fills|default "a" added`, `spec|alters|default "a" removed`},
+		{"type: string", "default: a", "default: b", `spec|alters|default changed from "a" to "b"`, `spec|alters|default changed from "b" to "a"`},
 		{"type: string", "", "enum: [a, b]", `spec|tightens|enum added: only "a", "b"`, "spec|loosens|enum removed"},
 		{"type: string", "enum: [a, b]", "enum: [a]", `spec|tightens|enum narrowed: no longer "b"`, `spec|loosens|enum widened: also "b"`},
 		{"type: string", "enum: [a, b]", "enum: [b, a]", "", ""},
-		{"type: integer", "format: int64", "format: int32", "spec|tightens|format changed from int64 to int32", "spec|loosens|format changed from int32 to int64"},
+		{"type: integer", "format: int64", "format: int32", "spec|alters|format changed from int64 to int32", "spec|loosens|format changed from int32 to int64"},
 		{"type: number", "minimum: -1", "minimum: 0.5", "spec|tightens|minimum changed from -1 to 0.5", "spec|loosens|minimum changed from 0.5 to -1"},
 		{"type: number, maximum: 5", "", "exclusiveMaximum: true", "spec|tightens|maximum changed from 5 to 5 (exclusive)", "spec|loosens|maximum changed from 5 (exclusive) to 5"},
 		{"type: number, minimum: 0", "", "exclusiveMinimum: true", "spec|tightens|minimum changed from 0 to 0 (exclusive)", "spec|loosens|minimum changed from 0 (exclusive) to 0"},
@@ -192,16 +173,16 @@ func TestConstraints(t *testing.T) {
 		{"type: array", "", "maxItems: 2", "spec|tightens|maxItems of 2 added", "spec|loosens|maxItems of 2 removed"},
 		{"type: array", "", "uniqueItems: true", "spec|tightens|items must now be unique", "spec|loosens|items need no longer be unique"},
 		{"type: array", "", "x-kubernetes-list-type: atomic", "", ""},
-		{"type: array", "", "x-kubernetes-list-type: set", "spec|tightens|list type changed from atomic to set" + merges, "spec|tightens|list type changed from set to atomic" + merges},
-		{"type: array, x-kubernetes-list-type: map", "x-kubernetes-list-map-keys: [a, b]", "x-kubernetes-list-map-keys: [a]", "spec|tightens|list keys changed from a, b to a" + merges, "spec|tightens|list keys changed from a to a, b" + merges},
+		{"type: array", "", "x-kubernetes-list-type: set", "spec|tightens|list type changed from atomic to set" + merges, "spec|breaks|list type changed from set to atomic" + merges},
+		{"type: array, x-kubernetes-list-type: map", "x-kubernetes-list-map-keys: [a, b]", "x-kubernetes-list-map-keys: [a]", "spec|freezes|list keys changed from a, b to a" + merges, "spec|freezes|list keys changed from a to a, b" + merges},
 		{aAndB, "", "minProperties: 1", "spec|tightens|minProperties of 1 added", "spec|loosens|minProperties of 1 removed"},
 		{aAndB, "", "maxProperties: 1", "spec|tightens|maxProperties of 1 added", "spec|loosens|maxProperties of 1 removed"},
 		{aAndB, "required: [b]", "required: [a, b]", "spec.a|tightens|field newly required", "spec.a|loosens|field no longer required"},
-		{aAndB, "", "x-kubernetes-map-type: atomic", "spec|tightens|map type changed from granular to atomic" + merges, "spec|tightens|map type changed from atomic to granular" + merges},
-		{"type: object", "additionalProperties: true", "additionalProperties: false", "spec|tightens|additional properties forbidden", "spec|loosens|additional properties no longer forbidden"},
-		{aAndB, "", "x-kubernetes-validations: [{rule: has(self.a)}]", "spec|tightens|CEL rule added: has(self.a)", "spec|loosens|CEL rule removed: has(self.a)"},
-		{aAndB, "x-kubernetes-validations: [{rule: p, message: m}]", "x-kubernetes-validations: [{rule: q, message: m}]", "spec|tightens|CEL rule changed: m", "spec|tightens|CEL rule changed: m"},
-		{aAndB, "x-kubernetes-validations: [{rule: p}]", "x-kubernetes-validations: [{rule: p, optionalOldSelf: true}]", "spec|tightens|CEL rule changed: p", "spec|tightens|CEL rule changed: p"},
+		{aAndB, "", "x-kubernetes-map-type: atomic", "spec|breaks|map type changed from granular to atomic" + merges, "spec|breaks|map type changed from atomic to granular" + merges},
+		{"type: object", "additionalProperties: true", "additionalProperties: false", "spec|freezes|additional properties forbidden", "spec|loosens|additional properties no longer forbidden"},
+		{aAndB, "", "x-kubernetes-validations: [{rule: has(self.a)}]", "spec|freezes|CEL rule added: has(self.a)", "spec|loosens|CEL rule removed: has(self.a)"},
+		{aAndB, "x-kubernetes-validations: [{rule: p, message: m}]", "x-kubernetes-validations: [{rule: q, message: m}]", "spec|freezes|CEL rule changed from p to q", "spec|freezes|CEL rule changed from q to p"},
+		{aAndB, "x-kubernetes-validations: [{rule: p}]", "x-kubernetes-validations: [{rule: p, optionalOldSelf: true}]", "spec|freezes|CEL rule changed from p to p", "spec|freezes|CEL rule changed from p to p"},
 		{aAndB, "x-kubernetes-validations: [{rule: p}, {rule: q}]", "x-kubernetes-validations: [{rule: q, message: m}, {rule: p}]", "", ""},
 		{aAndB, "", "allOf: [{properties: {a: {maxLength: 3}}}]", "spec.a|tightens|maxLength of 3 added (under allOf)", "spec.a|loosens|maxLength of 3 removed (under allOf)"},
 		{aAndB, "", "anyOf: [{required: [a]}]", "spec|tightens|anyOf constraint added", "spec|loosens|anyOf constraint removed"},
@@ -222,6 +203,35 @@ func TestConstraints(t *testing.T) {
 			{name: tc.live + " to " + tc.next, live: live, next: next, want: want(tc.forward)},
 			{name: tc.next + " back to " + tc.live, live: next, next: live, want: want(tc.back)},
 		})
+	}
+}
+
+func TestRatchetingIsNotCountedOnWhereTheServerCannotCompare(t *testing.T) {
+	const required = ", required: [a]"
+	list := func(item string) string { return "type: array, items: {" + item + "}" }
+	checkSpecs(t, []scenario{
+		{"unknown fields", onlyA + ", " + preserve, onlyA + ", " + preserve + required, []string{"v1|spec.a|freezes|field newly required"}},
+		{"within an atomic list", list(onlyA + ", " + preserve), list(onlyA + ", " + preserve + required), []string{"v1|spec[].a|tightens|field newly required"}},
+	})
+}
+
+func TestCheckNamesWhatDifferingVersionsLose(t *testing.T) {
+	c := crdOf(parse[schema](t, aAndB))
+	other := crdOf(parse[schema](t, "type: object, properties: {a: {type: integer}, c: {type: string}}")).Spec.Versions[0]
+	other.Name, other.Storage = "v2", false
+	c.Spec.Versions = append(c.Spec.Versions, other)
+	want := []string{
+		"v1|spec.a|alters|v2 defines it differently (type changed from string to integer), and there is no conversion webhook",
+		"v1|spec.b|prunes|v2 lacks it and there is no conversion webhook, so a write through v2 erases it",
+		"v2|spec.a|alters|v1 defines it differently (type changed from integer to string), and there is no conversion webhook",
+		"v2|spec.c|prunes|the storage version v1 lacks it and there is no conversion webhook, so every write drops it",
+	}
+	if diff := cmp.Diff(want, lines(schemadiff.Check(c))); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	c.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter}
+	if got := schemadiff.Check(c); got != nil {
+		t.Errorf("with a webhook: %q", lines(got))
 	}
 }
 
@@ -250,7 +260,7 @@ func TestLongTextShowsWhereItDiffers(t *testing.T) {
 	lead := "..." + strings.Repeat("x", 20)
 	checkSpecs(t, []scenario{{
 		name: "default", live: long + "a", next: long + "b",
-		want: []string{"v1|spec|tightens|default changed from " + lead + `a" to ` + lead + `b"`},
+		want: []string{"v1|spec|alters|default changed from " + lead + `a" to ` + lead + `b"`},
 	}})
 }
 
@@ -275,84 +285,54 @@ func TestWholeCRD(t *testing.T) {
 		live: "conversion: {strategy: Webhook, webhook: {clientConfig: {caBundle: Cg==, service: {namespace: ops, name: hook, port: 443}}}}", next: webhook,
 	}, {
 		name: "webhook moved", live: webhook, next: "conversion: {strategy: Webhook, webhook: {clientConfig: {url: 'https://hook.example'}}}",
-		want: []string{"||tightens|conversion webhook moved from hook.ops.svc:443 to https://hook.example"},
+		want: []string{"||breaks|conversion webhook moved from hook.ops.svc:443 to https://hook.example"},
 	}, {
 		name: "names", live: "names: {shortNames: [a], categories: [all]}", next: "names: {shortNames: [b]}",
-		want: []string{"||tightens|category all removed", "||tightens|short name a removed", "||loosens|short name b added"},
+		want: []string{"||breaks|category all removed", "||breaks|short name a removed", "||loosens|short name b added"},
 	}, {
 		name: "endpoints",
 		live: v1(storage+", subresources: {status: {}, scale: {}}, selectableFields: [{jsonPath: .spec.a}]", onlyA),
 		next: v1(storage+", deprecated: true, additionalPrinterColumns: [{name: A}]", onlyA),
 		want: []string{
 			"v1||loosens|printer columns changed",
-			"v1||tightens|scale subresource withdrawn",
-			"v1||tightens|selectable field .spec.a removed",
-			"v1||tightens|status subresource withdrawn",
+			"v1||breaks|scale subresource withdrawn",
+			"v1||breaks|selectable field .spec.a removed",
+			"v1||breaks|status subresource withdrawn",
 			"v1||loosens|version deprecated",
 		},
 	}, {
 		name: "version added", live: v1(storage, aAndB), next: both(storage, served),
-		want:     []string{"v1|spec.b|loses data|field removed (when written through v2)", "v2||loosens|version added"},
-		affected: []string{"{b: x}"}, spared: []string{"{a: x}"},
+		want: []string{"v2||loosens|version added"},
 	}, {
 		name: "version withdrawn", live: both(storage, served), next: both(storage, ""),
-		want: []string{"v2||tightens|served version withdrawn"},
+		want: []string{"v2||breaks|served version withdrawn"},
 	}, {
-		name: "storage moves without a webhook", live: both(storage, served), next: both(served, storage),
-		want:     []string{"||loosens|storage version changed from v1 to v2", "v1|spec.b|loses data|field removed (when stored as v2)"},
-		affected: []string{"{b: x}"}, spared: []string{"{a: x}"},
-	}, {
-		name: "storage moves with a webhook", live: both(storage, served) + ", " + webhook, next: both(served, storage) + ", " + webhook,
-		want: []string{"||loosens|storage version changed from v1 to v2"}, spared: []string{"{b: x}"},
-	}, {
-		name: "the webhook goes before objects are migrated", live: both(served, storage) + ", " + webhook, next: both(served, storage),
-		want: []string{
-			"||tightens|conversion strategy changed from Webhook to None",
-			"v1|spec.b|loses data|field removed (when stored as v2)",
-			"v1|spec.conversion|strands|conversion webhook dropped, so objects still stored as v1 would be misread as v2",
-		},
-		affected: []string{"{b: x}"},
-	}, {
-		name: "the last version to keep a field is withdrawn", live: both(storage, served), next: both("storage: true", served),
-		want:     []string{"v1||tightens|served version withdrawn", "v1|spec.b|strands|field removed (v1 was the last served version to keep it)"},
-		affected: []string{"{b: x}"}, spared: []string{"{a: x}"},
-	}, {
-		name: "a mismatch that the live CRD has too is only a warning", live: both(storage, served), next: both(storage, served),
-		want:   []string{"v1|spec.b|tightens|v2 lacks it and there is no conversion webhook, so a write through v2 erases it"},
-		spared: []string{"{b: x}"},
-	}, {
-		name: "a stored version is dropped", live: both(served, storage) + ", " + webhook, next: "versions: [" + version("v2", storage, onlyA) + "]",
-		want: []string{
-			"||tightens|conversion strategy changed from Webhook to None",
-			"|status.storedVersions|refused|objects may be stored as v1, which this catalog drops",
-			"v1||tightens|served version withdrawn",
-		},
+		name: "storage moves", live: both(storage, served), next: both(served, storage),
+		want: []string{"||loosens|storage version changed from v1 to v2"},
 	}, {
 		name: "an unserved storage version still prunes", live: v1("storage: true", aAndB), next: v1("storage: true", onlyA),
-		want: []string{"v1|spec.b|loses data|field removed"},
+		want: []string{"v1|spec.b|prunes|field removed"},
 	}, {
 		name: "pruning begins", live: v1(storage, onlyA) + ", preserveUnknownFields: true", next: v1(storage, aAndB),
 		want: []string{
-			"v1||loses data|spec.preserveUnknownFields withdrawn: fields outside the schema are pruned",
+			"v1||alters|spec.preserveUnknownFields withdrawn: fields outside the schema are pruned",
 			"v1|spec.b|loosens|field added",
 		},
-		affected: []string{"{c: x}", "{b: 1}", "{a: null}"}, spared: []string{"{a: x, b: x}"},
 	}, {
 		name: "pruning stays off", live: v1(storage, aAndB) + ", preserveUnknownFields: true", next: v1(storage, onlyA) + ", preserveUnknownFields: true",
-		want: []string{"v1|spec.b|loosens|schema removed, but the value is kept"}, spared: []string{"{b: x}"},
+		want: []string{"v1|spec.b|loosens|schema removed, but the value is kept"},
 	}, {
 		name: "a first schema", live: "versions: [{name: v1, " + storage + "}], preserveUnknownFields: true", next: v1(storage, onlyA),
 		want: []string{
-			"v1||loses data|spec.preserveUnknownFields withdrawn: fields outside the schema are pruned",
-			"v1||loses data|unknown fields no longer preserved",
-			"v1|spec|loses data|free-form value given a schema",
+			"v1||alters|spec.preserveUnknownFields withdrawn: fields outside the schema are pruned",
+			"v1|*|prunes|unknown fields no longer preserved",
+			"v1|spec|alters|free-form value given a schema",
 		},
-		affected: []string{"{b: x}"}, spared: []string{"{a: x}"},
 	}, {
 		name: "the root's kind and metadata are only restricted",
 		live: "versions: [{name: v1, " + storage + ", schema: {openAPIV3Schema: {type: object, properties: {kind: {type: string}}}}}]",
 		next: "versions: [{name: v1, " + storage + ", schema: {openAPIV3Schema: {type: object, properties: {metadata: {type: object, properties: {name: {type: string, maxLength: 9}}}}}}}]",
-		want: []string{"v1|metadata.name|tightens|maxLength of 9 added"}, spared: []string{"{}"},
+		want: []string{"v1|metadata.name|tightens|maxLength of 9 added"},
 	}} {
 		t.Run(s.name, func(t *testing.T) {
 			live := parse[apiextensionsv1.CustomResourceDefinition](t, "spec: {"+s.live+"}, status: {storedVersions: [v1]}")

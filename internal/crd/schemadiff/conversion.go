@@ -4,12 +4,13 @@ import (
 	"fmt"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 )
 
 func (r *report) conversion(live, next *apiextensionsv1.CustomResourceConversion) {
-	r.renamed("conversion strategy", string(strategyOf(live)), string(strategyOf(next)))
+	r.renamed(ConversionChanged, "conversion strategy", string(strategyOf(live)), string(strategyOf(next)))
 	if was, is := webhookOf(live), webhookOf(next); was != "" && is != "" && was != is {
-		r.add(Tightens, nil, "conversion webhook moved from %s to %s", was, is)
+		r.add(ConversionChanged, Breaks, nil, "conversion webhook moved from %s to %s", was, is)
 	}
 }
 
@@ -26,9 +27,12 @@ func webhookOf(c *apiextensionsv1.CustomResourceConversion) string {
 		return ""
 	}
 	if s := c.Webhook.ClientConfig.Service; s != nil {
-		return fmt.Sprintf("%s.%s.svc:%d%s", s.Name, s.Namespace, valueOr(s.Port, 443), valueOr(s.Path, ""))
+		return fmt.Sprintf("%s.%s.svc:%d%s", s.Name, s.Namespace, ptr.Deref(s.Port, 443), ptr.Deref(s.Path, ""))
 	}
-	return valueOr(c.Webhook.ClientConfig.URL, "")
+	return ptr.Deref(c.Webhook.ClientConfig.URL, "")
 }
 
-func hasWebhook(c *crd) bool { return strategyOf(c.Spec.Conversion) != apiextensionsv1.NoneConverter }
+// HasWebhook reports whether a webhook converts between a CRD's versions.
+func HasWebhook(c *apiextensionsv1.CustomResourceDefinition) bool {
+	return strategyOf(c.Spec.Conversion) != apiextensionsv1.NoneConverter
+}

@@ -22,12 +22,12 @@ func TestRealUpgrades(t *testing.T) {
 		from: "prometheus-operator-v0.76.0", to: "prometheus-operator",
 		// Both fields were renamed by a change of case.
 		losses: []string{
-			"Alertmanager v1|spec.alertmanagerConfiguration.global.httpConfig.proxyURL|loses data|field removed",
-			"ScrapeConfig v1alpha1|spec.NomadSDConfigs|loses data|field removed",
+			"Alertmanager v1|spec.alertmanagerConfiguration.global.httpConfig.proxyURL|prunes|field removed",
+			"ScrapeConfig v1alpha1|spec.NomadSDConfigs|prunes|field removed",
 		},
 		among: []string{
 			"ScrapeConfig v1alpha1|spec.nomadSDConfigs|loosens|field added",
-			"ServiceMonitor v1||loosens|status subresource added",
+			"ServiceMonitor v1||breaks|status subresource added, so creates and updates of the object now drop its status",
 		},
 	}, {
 		from: "gateway-api-standard-v1.0.0", to: "gateway-api-standard",
@@ -35,7 +35,7 @@ func TestRealUpgrades(t *testing.T) {
 			"Gateway ||loosens|storage version changed from v1beta1 to v1",
 			"HTTPRoute v1|spec.rules|tightens|minItems of 1 added",
 			"HTTPRoute v1|spec.rules[].matches|loosens|maxItems changed from 8 to 64",
-			"ReferenceGrant v1alpha2||tightens|served version withdrawn",
+			"ReferenceGrant v1alpha2||breaks|served version withdrawn",
 		},
 	}} {
 		t.Run(tc.to, func(t *testing.T) {
@@ -46,7 +46,7 @@ func TestRealUpgrades(t *testing.T) {
 				for i, line := range lines(changes) {
 					line = live.Spec.Names.Kind + " " + line
 					all = append(all, line)
-					if changes[i].Effect == schemadiff.LosesData {
+					if changes[i].Effect == schemadiff.Prunes {
 						losses = append(losses, line)
 					}
 				}
@@ -78,9 +78,8 @@ func TestRealSetsEqualWhatTheServerMakesOfThem(t *testing.T) {
 				); err != nil {
 					t.Fatal(err)
 				}
-				// A few have versions that differ with no webhook, which is a flaw and no change.
-				if diff := cmp.Diff(lines(schemadiff.Check(sent)), lines(schemadiff.Compare(&live, sent))); diff != "" {
-					t.Errorf("%s (-want +got):\n%s", name, diff)
+				if changes := schemadiff.Compare(&live, sent); len(changes) > 0 {
+					t.Errorf("%s: %q", name, lines(changes))
 				}
 			}
 		})

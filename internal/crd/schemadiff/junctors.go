@@ -7,16 +7,17 @@ import (
 
 // junctors compares allOf, anyOf, oneOf and not. They only validate, so no change in them loses
 // data.
-func (r *report) junctors(at path, live, next *schema) {
-	r.checkedBy(at, func() schema { return schema{AllOf: next.AllOf} }, func() { r.allOf(at, live.AllOf, next.AllOf) })
-	r.checkedBy(at, func() schema { return schema{AnyOf: next.AnyOf} }, func() { r.anyOf(at, alternatives(live), alternatives(next)) })
-	r.checkedBy(at, func() schema { return schema{OneOf: next.OneOf} }, func() { r.oneOf(at, live.OneOf, next.OneOf) })
-	r.checkedBy(at, func() schema { return schema{Not: next.Not} }, func() { r.not(at, live, next) })
+func (r *report) junctors(at Path, live, next *schema) {
+	r.allOf(at, live.AllOf, next.AllOf)
+	r.choice(at, "anyOf", alternatives(live), alternatives(next), unchanged)
+	// A looser alternative can make two match where one did.
+	r.choice(at, "oneOf", live.OneOf, next.OneOf, func(Effect) Effect { return Tightens })
+	r.not(at, live, next)
 }
 
-func (r *report) not(at path, live, next *schema) {
+func (r *report) not(at Path, live, next *schema) {
 	if live.Not == nil || next.Not == nil {
-		r.flag(at, live.Not != nil, next.Not != nil, `"not" constraint added`, `"not" constraint removed`)
+		r.flag(ConstraintChanged, Tightens, at, live.Not != nil, next.Not != nil, `"not" constraint added`, `"not" constraint removed`)
 		return
 	}
 	r.branch(at, "not", live.Not, next.Not, func(e Effect) Effect {
@@ -35,25 +36,16 @@ func alternatives(s *schema) []schema {
 	return s.AnyOf
 }
 
-func (r *report) allOf(at path, live, next []schema) {
+func (r *report) allOf(at Path, live, next []schema) {
 	live, next = unmatched(live, next)
 	for i := range max(len(live), len(next)) {
 		r.branch(at, "allOf", branchAt(live, i), branchAt(next, i), unchanged)
 	}
 }
 
-func (r *report) anyOf(at path, live, next []schema) {
-	r.choice(at, "anyOf", live, next, unchanged)
-}
-
-// oneOf warns of every change within: a looser alternative can make two match where one did.
-func (r *report) oneOf(at path, live, next []schema) {
-	r.choice(at, "oneOf", live, next, func(Effect) Effect { return Tightens })
-}
-
-func (r *report) choice(at path, keyword string, live, next []schema, outward func(Effect) Effect) {
+func (r *report) choice(at Path, keyword string, live, next []schema, outward func(Effect) Effect) {
 	if len(live) == 0 || len(next) == 0 {
-		r.flag(at, len(live) > 0, len(next) > 0, keyword+" constraint added", keyword+" constraint removed")
+		r.flag(ConstraintChanged, Tightens, at, len(live) > 0, len(next) > 0, keyword+" constraint added", keyword+" constraint removed")
 		return
 	}
 	live, next = unmatched(live, next)
@@ -61,18 +53,18 @@ func (r *report) choice(at path, keyword string, live, next []schema, outward fu
 		r.branch(at, keyword, &live[i], &next[i], outward)
 	}
 	if len(next) < len(live) {
-		r.add(Tightens, at, "%s alternative removed", keyword)
+		r.add(ConstraintChanged, Tightens, at, "%s alternative removed", keyword)
 	} else if len(next) > len(live) {
-		r.add(outward(Loosens), at, "%s alternative added", keyword)
+		r.add(ConstraintChanged, outward(Loosens), at, "%s alternative added", keyword)
 	}
 }
 
 // branch compares two branches. outward turns an effect on the branch into that on the whole.
-func (r *report) branch(at path, keyword string, live, next *schema, outward func(Effect) Effect) {
+func (r *report) branch(at Path, keyword string, live, next *schema, outward func(Effect) Effect) {
 	var inner report
 	inner.restrictions(at, live, next)
 	for _, c := range inner.changes {
-		c.Effect, c.invalid = outward(c.Effect), nil
+		c.Effect = outward(min(c.Effect, Tightens))
 		c.Message += " (under " + keyword + ")"
 		r.changes = append(r.changes, c)
 	}

@@ -8,15 +8,15 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-func (r *report) defaults(at path, live, next *schema) {
+func (r *report) defaults(at Path, live, next *schema) {
 	switch was, is := defaultOf(live), defaultOf(next); {
 	case was == is:
 	case was == "":
-		r.add(Tightens, at, "default %s added", brief(is))
+		r.add(DefaultAdded, Fills, at, "default %s added", brief(is))
 	case is == "":
-		r.add(Tightens, at, "default %s removed", brief(was))
+		r.add(DefaultChanged, Alters, at, "default %s removed", brief(was))
 	default:
-		r.add(Tightens, at, "default changed from %s to %s", briefAgainst(was, is), briefAgainst(is, was))
+		r.add(DefaultChanged, Alters, at, "default changed from %s to %s", briefAgainst(was, is), briefAgainst(is, was))
 	}
 }
 
@@ -31,20 +31,20 @@ func defaultOf(s *schema) string {
 	return ""
 }
 
-func (r *report) enum(at path, live, next []apiextensionsv1.JSON) {
+func (r *report) enum(at Path, live, next []apiextensionsv1.JSON) {
 	was, is := canonicals(live), canonicals(next)
 	switch {
 	case len(was) == 0 && len(is) == 0:
 	case len(was) == 0:
-		r.add(Tightens, at, "enum added: only %s", list(is))
+		r.add(EnumChanged, Tightens, at, "enum added: only %s", list(is))
 	case len(is) == 0:
-		r.add(Loosens, at, "enum removed")
+		r.add(EnumChanged, Loosens, at, "enum removed")
 	default:
 		if removed := missing(was, is); len(removed) > 0 {
-			r.add(Tightens, at, "enum narrowed: no longer %s", list(removed))
+			r.add(EnumChanged, Tightens, at, "enum narrowed: no longer %s", list(removed))
 		}
 		if added := missing(is, was); len(added) > 0 {
-			r.add(Loosens, at, "enum widened: also %s", list(added))
+			r.add(EnumChanged, Loosens, at, "enum widened: also %s", list(added))
 		}
 	}
 }
@@ -99,23 +99,4 @@ func briefAgainst(text, other string) string {
 		return brief(text)
 	}
 	return "..." + brief(string(a[same-lead:]))
-}
-
-// Gist returns a change's message without the text that it quotes from a schema, so that changes
-// of one kind read alike. It returns any other message as it is.
-func Gist(message string) string {
-	for _, kind := range []string{
-		"CEL rule added", "CEL rule changed", "CEL rule removed", "pattern added", "pattern changed",
-		"enum added", "enum narrowed", "enum widened", "default changed",
-	} {
-		if strings.HasPrefix(message, kind) {
-			return kind
-		}
-	}
-	for _, verb := range []string{" added", " removed"} {
-		if strings.HasPrefix(message, "default ") && strings.HasSuffix(message, verb) {
-			return "default" + verb
-		}
-	}
-	return message
 }

@@ -10,26 +10,26 @@ import (
 // names compares the words by which clients find the resource.
 func (r *report) names(live, next *apiextensionsv1.CustomResourceDefinitionSpec) {
 	was, is := live.Names, next.Names
-	r.renamed("scope", string(live.Scope), string(next.Scope))
-	r.renamed("kind", was.Kind, is.Kind)
-	r.renamed("list kind", cmp.Or(was.ListKind, was.Kind+"List"), cmp.Or(is.ListKind, is.Kind+"List"))
-	r.renamed("singular name", cmp.Or(was.Singular, strings.ToLower(was.Kind)), cmp.Or(is.Singular, strings.ToLower(is.Kind)))
-	r.offered("short name", was.ShortNames, is.ShortNames)
-	r.offered("category", was.Categories, is.Categories)
+	r.renamed(NamesChanged, "scope", string(live.Scope), string(next.Scope))
+	r.renamed(NamesChanged, "kind", was.Kind, is.Kind)
+	r.renamed(NamesChanged, "list kind", cmp.Or(was.ListKind, was.Kind+"List"), cmp.Or(is.ListKind, is.Kind+"List"))
+	r.renamed(NamesChanged, "singular name", cmp.Or(was.Singular, strings.ToLower(was.Kind)), cmp.Or(is.Singular, strings.ToLower(is.Kind)))
+	r.offered(NamesChanged, "short name", was.ShortNames, is.ShortNames)
+	r.offered(NamesChanged, "category", was.Categories, is.Categories)
 }
 
-func (r *report) renamed(what, live, next string) {
+func (r *report) renamed(kind Kind, what, live, next string) {
 	if live != next {
-		r.add(Tightens, nil, "%s changed from %s to %s", what, live, next)
+		r.add(kind, Breaks, nil, "%s changed from %s to %s", what, live, next)
 	}
 }
 
 // offered compares a set of things that clients may rely on.
-func (r *report) offered(what string, live, next []string) {
+func (r *report) offered(kind Kind, what string, live, next []string) {
 	for _, name := range missing(live, next) {
-		r.add(Tightens, nil, "%s %s removed", what, name)
+		r.add(kind, Breaks, nil, "%s %s removed", what, name)
 	}
 	for _, name := range missing(next, live) {
-		r.add(Loosens, nil, "%s %s added", what, name)
+		r.add(kind, Loosens, nil, "%s %s added", what, name)
 	}
 }

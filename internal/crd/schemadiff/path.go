@@ -5,84 +5,54 @@ import (
 	"strings"
 )
 
-// A path leads from an object's root to some of its values. It is not a string, because a
+// A Path leads from an object's root to some of its values. It is not a string, because a
 // property's name may hold dots or be "*".
-type path []step
+type Path []Step
 
-type step struct {
-	kind   stepKind
-	name   string   // of a fieldStep
-	except []string // sorted; the keys that an othersStep passes over
-}
-
-type stepKind int
-
-const (
-	fieldStep stepKind = iota
-	itemsStep
-	othersStep
-)
-
-func (p path) field(name string) path { return p.then(step{kind: fieldStep, name: name}) }
-func (p path) items() path            { return p.then(step{kind: itemsStep}) }
-func (p path) others(except []string) path {
-	return p.then(step{kind: othersStep, except: except})
+// A Step leads to the field with a name, to a list's items, or to an object's other keys.
+type Step struct {
+	Name string
+	// Items is set for a list's items, and Others for the keys that the schema does not name.
+	Items, Others bool
+	// Except holds the keys that Others passes over.
+	Except []string
 }
 
 // then copies, since changes keep their paths.
-func (p path) then(s step) path { return append(slices.Clip(p), s) }
+func (p Path) then(s Step) Path { return append(slices.Clip(p), s) }
 
-func (p path) inList() bool { return len(p) > 0 && p[len(p)-1].kind == itemsStep }
+func (p Path) field(name string) Path      { return p.then(Step{Name: name}) }
+func (p Path) items() Path                 { return p.then(Step{Items: true}) }
+func (p Path) others(except []string) Path { return p.then(Step{Others: true, Except: except}) }
 
-func (p path) String() string {
+func (p Path) inList() bool { return len(p) > 0 && p[len(p)-1].Items }
+
+// String gives the path as findings and catalog.yaml have it, such as spec.disks[].labels.*.
+func (p Path) String() string {
 	var b strings.Builder
 	for _, s := range p {
-		switch s.kind {
-		case fieldStep:
-			b.WriteString("." + s.name)
-		case itemsStep:
+		switch {
+		case s.Items:
 			b.WriteString("[]")
-		case othersStep:
+		case s.Others:
 			b.WriteString(".*")
+		default:
+			b.WriteString("." + s.Name)
 		}
 	}
 	return strings.TrimPrefix(b.String(), ".")
 }
 
-// contains reports whether all that other leads to lies at or under what p leads to.
-func (p path) contains(other path) bool {
-	return len(p) <= len(other) && slices.EqualFunc(p, other[:len(p)], func(outer, inner step) bool {
+// Contains reports whether all that other leads to lies at or under what p leads to.
+func (p Path) Contains(other Path) bool {
+	return len(p) <= len(other) && slices.EqualFunc(p, other[:len(p)], func(outer, inner Step) bool {
 		switch {
-		case outer.kind == othersStep && inner.kind == fieldStep:
-			return !slices.Contains(outer.except, inner.name)
-		case outer.kind == othersStep && inner.kind == othersStep:
-			return len(missing(outer.except, inner.except)) == 0
+		case !outer.Others || inner.Items:
+			return outer.Items == inner.Items && outer.Others == inner.Others && outer.Name == inner.Name
+		case inner.Others:
+			return len(missing(outer.Except, inner.Except)) == 0
 		default:
-			return outer.kind == inner.kind && outer.name == inner.name
+			return !slices.Contains(outer.Except, inner.Name)
 		}
 	})
-}
-
-// reaches reports whether p leads from value to anything that matches.
-func (p path) reaches(value any, matches func(any) bool) bool {
-	if len(p) == 0 {
-		return matches(value)
-	}
-	first, rest := p[0], p[1:]
-	object, _ := value.(map[string]any)
-	switch first.kind {
-	case fieldStep:
-		child, ok := object[first.name]
-		return ok && rest.reaches(child, matches)
-	case itemsStep:
-		list, _ := value.([]any)
-		return slices.ContainsFunc(list, func(item any) bool { return rest.reaches(item, matches) })
-	case othersStep:
-		for key, child := range object {
-			if _, named := slices.BinarySearch(first.except, key); !named && rest.reaches(child, matches) {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -1,10 +1,5 @@
 package schemadiff
 
-import (
-	"encoding/json"
-	"math"
-)
-
 // types is a set of JSON types. Null is not one: the server treats it apart.
 type types uint8
 
@@ -42,40 +37,5 @@ func accepted(s *schema) (types, string) {
 		return numbers, s.Type
 	default:
 		return allTypes, "any"
-	}
-}
-
-// rejects reports whether value is of a type outside t.
-func (t types) rejects(value any) bool {
-	return value != nil && !t.overlaps(typeOf(value))
-}
-
-// typeOf takes numbers as any JSON decoder gives them. A value that is not JSON has no type, so
-// that every set rejects it.
-func typeOf(value any) types {
-	switch v := value.(type) {
-	case map[string]any:
-		return objects
-	case []any:
-		return arrays
-	case string:
-		return texts
-	case bool:
-		return booleans
-	case int, int32, int64:
-		return integers
-	case float64:
-		// The server holds an integer in 64 bits.
-		if v == math.Trunc(v) && math.Abs(v) <= math.MaxInt64 {
-			return integers
-		}
-		return fractions
-	case json.Number:
-		if f, err := v.Float64(); err == nil {
-			return typeOf(f)
-		}
-		return fractions
-	default:
-		return 0
 	}
 }

@@ -1,49 +1,34 @@
 package schemadiff
 
 import (
+	"cmp"
 	"slices"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 )
 
-type version = apiextensionsv1.CustomResourceDefinitionVersion
-
-// compareVersions compares each version with its namesake.
-func compareVersions(live, next *apiextensionsv1.CustomResourceDefinition) []Change {
-	liveNames := versionNames(live)
-	var changes []Change
-	for _, name := range slices.Concat(liveNames, missing(versionNames(next), liveNames)) {
-		var r report
-		r.version(live, next, name)
-		for _, c := range r.changes {
-			c.Version = name
-			changes = append(changes, c)
-		}
-	}
-	return changes
-}
-
-func (r *report) version(live, next *apiextensionsv1.CustomResourceDefinition, name string) {
-	was, is := versionNamed(live, name), versionNamed(next, name)
+func (r *report) version(live, next *crd, name string) {
+	was, is := Version(live, name), Version(next, name)
 	wasServed, isServed := was != nil && was.Served, is != nil && is.Served
 	switch {
 	case wasServed && !isServed:
-		r.add(Tightens, nil, "served version withdrawn")
+		r.add(VersionWithdrawn, Breaks, nil, "served version withdrawn")
 	case was == nil && isServed:
-		r.add(Loosens, nil, "version added")
+		r.add(VersionsChanged, Loosens, nil, "version added")
 	case was == nil:
-		r.add(Loosens, nil, "unserved version added")
+		r.add(VersionsChanged, Loosens, nil, "unserved version added")
 	case is == nil:
-		r.add(Loosens, nil, "unserved version removed")
+		r.add(VersionsChanged, Loosens, nil, "unserved version removed")
 	case !wasServed && isServed:
-		r.add(Loosens, nil, "version now served")
+		r.add(VersionsChanged, Loosens, nil, "version now served")
 	}
 	switch {
 	case was == nil || is == nil:
 	case wasServed && isServed:
 		r.endpoints(was, is)
 		r.root(rootOf(live, was), rootOf(next, is))
-	case stored(live, was) || is.Storage && wasServed:
+	case slices.Contains(Stored(live), was) || is.Storage && wasServed:
 		// Served or not, its schema prunes whatever is stored in it.
 		r.root(rootOf(live, was), rootOf(next, is))
 	}
@@ -52,24 +37,28 @@ func (r *report) version(live, next *apiextensionsv1.CustomResourceDefinition, n
 // endpoints compares what a served version offers besides its schema.
 func (r *report) endpoints(live, next *version) {
 	if next.Deprecated && !live.Deprecated {
-		r.add(Loosens, nil, "version deprecated")
+		r.add(VersionsChanged, Loosens, nil, "version deprecated")
 	} else if live.Deprecated && !next.Deprecated {
-		r.add(Loosens, nil, "version no longer deprecated")
+		r.add(VersionsChanged, Loosens, nil, "version no longer deprecated")
 	}
 
 	var none apiextensionsv1.CustomResourceSubresources
-	was, is := valueOr(live.Subresources, none), valueOr(next.Subresources, none)
-	r.flag(nil, was.Status == nil, is.Status == nil, "status subresource withdrawn", "status subresource added")
-	r.flag(nil, was.Scale == nil, is.Scale == nil, "scale subresource withdrawn", "scale subresource added")
+	was, is := ptr.Deref(live.Subresources, none), ptr.Deref(next.Subresources, none)
+	if was.Status == nil && is.Status != nil {
+		r.add(StatusChanged, Breaks, nil, "status subresource added, so creates and updates of the object now drop its status")
+	} else if was.Status != nil && is.Status == nil {
+		r.add(StatusChanged, Breaks, nil, "status subresource withdrawn")
+	}
+	r.flag(ScaleChanged, Breaks, nil, was.Scale == nil, is.Scale == nil, "scale subresource withdrawn", "scale subresource added")
 	if was.Scale != nil && is.Scale != nil {
-		r.renamed("scale's spec path", was.Scale.SpecReplicasPath, is.Scale.SpecReplicasPath)
-		r.renamed("scale's status path", was.Scale.StatusReplicasPath, is.Scale.StatusReplicasPath)
-		r.offered("scale's selector path", selectorPaths(was.Scale), selectorPaths(is.Scale))
+		r.renamed(ScaleChanged, "scale's spec path", was.Scale.SpecReplicasPath, is.Scale.SpecReplicasPath)
+		r.renamed(ScaleChanged, "scale's status path", was.Scale.StatusReplicasPath, is.Scale.StatusReplicasPath)
+		r.offered(ScaleChanged, "scale's selector path", selectorPaths(was.Scale), selectorPaths(is.Scale))
 	}
 
-	r.offered("selectable field", selectablePaths(live), selectablePaths(next))
+	r.offered(SelectorsChanged, "selectable field", selectablePaths(live), selectablePaths(next))
 	if !slices.EqualFunc(live.AdditionalPrinterColumns, next.AdditionalPrinterColumns, sameColumn) {
-		r.add(Loosens, nil, "printer columns changed")
+		r.add(ColumnsChanged, Loosens, nil, "printer columns changed")
 	}
 }
 
@@ -79,7 +68,7 @@ func sameColumn(a, b apiextensionsv1.CustomResourceColumnDefinition) bool {
 }
 
 func selectorPaths(scale *apiextensionsv1.CustomResourceSubresourceScale) []string {
-	if valueOr(scale.LabelSelectorPath, "") == "" {
+	if ptr.Deref(scale.LabelSelectorPath, "") == "" {
 		return nil
 	}
 	return []string{*scale.LabelSelectorPath}
@@ -93,39 +82,40 @@ func selectablePaths(v *version) []string {
 	return paths
 }
 
-func versionNames(crd *apiextensionsv1.CustomResourceDefinition) []string {
-	var names []string
-	for _, v := range crd.Spec.Versions {
+func versionNames(c *crd) (names []string) {
+	for _, v := range c.Spec.Versions {
 		names = append(names, v.Name)
 	}
 	return names
 }
 
-func versionNamed(crd *apiextensionsv1.CustomResourceDefinition, name string) *version {
-	if i := slices.IndexFunc(crd.Spec.Versions, func(v version) bool { return v.Name == name }); i >= 0 {
-		return &crd.Spec.Versions[i]
-	}
-	return nil
-}
-
-func versionsOf(c *crd) []*version {
-	versions := make([]*version, len(c.Spec.Versions))
-	for i := range versions {
-		versions[i] = &c.Spec.Versions[i]
+func versionsWhere(c *crd, matches func(*version) bool) (versions []*version) {
+	for i := range c.Spec.Versions {
+		if matches(&c.Spec.Versions[i]) {
+			versions = append(versions, &c.Spec.Versions[i])
+		}
 	}
 	return versions
 }
 
-func storageOf(c *crd) *version {
-	if i := slices.IndexFunc(c.Spec.Versions, func(v version) bool { return v.Storage }); i >= 0 {
-		return &c.Spec.Versions[i]
-	}
-	return nil
+// Version returns the version with that name, or nil.
+func Version(c *apiextensionsv1.CustomResourceDefinition, name string) *apiextensionsv1.CustomResourceDefinitionVersion {
+	return cmp.Or(versionsWhere(c, func(v *version) bool { return v.Name == name })...)
 }
 
-// stored reports whether etcd may hold objects of the live CRD in v.
-func stored(live *crd, v *version) bool {
-	return v.Storage || slices.Contains(live.Status.StoredVersions, v.Name)
+// Storage returns the storage version, or nil.
+func Storage(c *apiextensionsv1.CustomResourceDefinition) *apiextensionsv1.CustomResourceDefinitionVersion {
+	return cmp.Or(versionsWhere(c, func(v *version) bool { return v.Storage })...)
+}
+
+// Served returns the served versions.
+func Served(c *apiextensionsv1.CustomResourceDefinition) []*apiextensionsv1.CustomResourceDefinitionVersion {
+	return versionsWhere(c, func(v *version) bool { return v.Served })
+}
+
+// Stored returns the versions in which etcd may hold objects of a live CRD.
+func Stored(c *apiextensionsv1.CustomResourceDefinition) []*apiextensionsv1.CustomResourceDefinitionVersion {
+	return versionsWhere(c, func(v *version) bool { return v.Storage || slices.Contains(c.Status.StoredVersions, v.Name) })
 }
 
 // ReadableVersion returns a served version, or "" if there is none. It prefers the storage

@@ -45,8 +45,10 @@ type cluster struct {
 	writes     int
 }
 
-func newCluster(t *testing.T) *cluster {
-	c := &cluster{T: t, config: testcluster.Unthrottled(testcluster.Shared(t)), base: testcrd.New(testcluster.Group(), "Widget")}
+func newCluster(t *testing.T) *cluster { return clusterOn(t, testcluster.Shared(t)) }
+
+func clusterOn(t *testing.T, config *rest.Config) *cluster {
+	c := &cluster{T: t, config: testcluster.Unthrottled(config), base: testcrd.New(testcluster.Group(), "Widget")}
 	c.config.WarningHandler = rest.NoWarnings{}
 	c.crds, c.dynamic = clientset.NewForConfigOrDie(c.config), dynamic.NewForConfigOrDie(c.config)
 	info, err := c.crds.Discovery().ServerVersion()

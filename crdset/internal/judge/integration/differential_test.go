@@ -10,56 +10,60 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/crdset/internal/judge"
+	"github.com/crdset/go-crdset/internal/testing/testcluster"
 )
 
 // Each seed makes an upgrade and some objects, forces the upgrade, and sees what became of the objects.
-// It must have been blocked exactly if one was harmed. Ratcheting is as the server has it, so a run on
+// Plan must have blocked it exactly if one was harmed. Ratcheting is as the server has it, so a run on
 // Kubernetes 1.29 covers its absence.
 func TestVerdictsAreWhatTheServerDoes(t *testing.T) {
 	t.Parallel()
-	all := edits()
-	if newCluster(t).terms.Ratcheting { // which also keeps one server running for all the seeds
-		all = append(all, edit{to: "string", set: `x-kubernetes-validations: [{rule: "oldSelf.orValue('') != 'a'", optionalOldSelf: true}]`})
-	}
-	seeds := len(all)
+	rounds := 1
 	if os.Getenv("CRDSET_TEST_SOAK") != "" {
-		seeds *= 12
+		rounds = 10
 	}
-	var mutex sync.Mutex
-	var harmful, harmless int
-	var running sync.WaitGroup
-	slots := make(chan struct{}, 8)
-	for seed := range seeds {
-		slots <- struct{}{}
-		running.Go(func() {
-			defer func() { <-slots }()
-			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
-				u := &upgrade{cluster: newCluster(t), generator: &generator{rand.New(rand.NewPCG(uint64(seed), 1))}}
-				harmed := u.run(all[seed%len(all)], all)
-				mutex.Lock()
-				defer mutex.Unlock()
-				if harmed {
-					harmful++
-				} else {
-					harmless++
-				}
-			})
-		})
+	var counts outcomes
+	for round := range rounds {
+		t.Run(fmt.Sprint("round", round), func(t *testing.T) { tryEveryEdit(t, uint64(round), &counts) })
 	}
-	running.Wait()
-	t.Logf("%d upgrades harmed an object, and %d did not", harmful, harmless)
-	if harmful+harmless == seeds && min(harmful, harmless) < seeds/10 {
+	harmful, harmless, empty := counts.harmful.Load(), counts.harmless.Load(), counts.empty.Load()
+	t.Logf("%d upgrades harmed an object, %d did not, and %d had none", harmful, harmless, empty)
+	if all := harmful + harmless + empty; all >= int64(len(edits())) && min(harmful, harmless) < all/10 {
 		t.Error("the generator gives too few of one outcome to test it")
 	}
+}
+
+type outcomes struct{ harmful, harmless, empty atomic.Int64 }
+
+// tryEveryEdit has a server of its own, since a CRD whose objects are frozen cannot be deleted.
+func tryEveryEdit(t *testing.T, round uint64, counts *outcomes) {
+	config, all := testcluster.Fresh(t), edits()
+	if clusterOn(t, config).terms.Ratcheting {
+		all = append(all, edit{to: "string", set: `x-kubernetes-validations: [{rule: "oldSelf.orValue('') != 'a'", optionalOldSelf: true}]`})
+	}
+	var running errgroup.Group
+	running.SetLimit(4)
+	for i, main := range all {
+		running.Go(func() error {
+			t.Run(fmt.Sprint("edit", i), func(t *testing.T) {
+				u := &upgrade{cluster: clusterOn(t, config), generator: &generator{rand.New(rand.NewPCG(uint64(i), round))}}
+				u.run(main, all, counts)
+			})
+			return nil
+		})
+	}
+	_ = running.Wait() // the subtests report for themselves
 }
 
 type upgrade struct {
@@ -67,7 +71,7 @@ type upgrade struct {
 	*generator
 }
 
-func (u *upgrade) run(main edit, all []edit) (harmed bool) {
+func (u *upgrade) run(main edit, all []edit, counts *outcomes) {
 	live, next := u.releases(main, all)
 	u.populate(live)
 	before := u.read(live)
@@ -91,8 +95,14 @@ func (u *upgrade) run(main edit, all []edit) (harmed bool) {
 	if harm != nil && (!upgrade.CanBlock() || !blocks(worst)) {
 		u.Errorf("with no objects to go by, it would pass, but the harm is: %v\nfindings: %v", harm, worst)
 	}
-	u.check(u.crds.ApiextensionsV1().CustomResourceDefinitions().Delete(u.Context(), next.Name, metav1.DeleteOptions{}))
-	return harm != nil
+	switch {
+	case harm != nil:
+		counts.harmful.Add(1)
+	case len(before["v1"]) > 0:
+		counts.harmless.Add(1)
+	default:
+		counts.empty.Add(1)
+	}
 }
 
 func blocks(findings []catalog.Finding) bool {
@@ -100,7 +110,15 @@ func blocks(findings []catalog.Finding) bool {
 }
 
 func (u *upgrade) plan(next *crd) []catalog.Finding {
-	return judge.Upgrade(u.live, next, u.terms).Judge(u.objects).Findings
+	cat, err := catalog.New([]*crd{next}, catalog.WithName(next.Spec.Group))
+	u.check(err)
+	set, err := cat.Resolve(catalog.Selection{Include: []string{"*"}})
+	u.check(err)
+	report, err := crdset.Plan(u.Context(), u.config, set, crdset.WithAdopt())
+	if !errors.Is(err, crdset.ErrBlocked) {
+		u.check(err)
+	}
+	return report.CRDs[0].Findings
 }
 
 // releases draws until the server accepts both CRDs.
