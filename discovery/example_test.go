@@ -7,8 +7,11 @@ import (
 	"net/http"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
 
 	"github.com/crdset/go-crdset/discovery"
 	"github.com/crdset/go-crdset/discovery/discoverytest"
@@ -61,6 +64,19 @@ func ExampleFilter() {
 	// Output:
 	// apply: Server
 	// skip: networking.istio.io/v1/VirtualService is absent: no CRD or API serves it
+}
+
+// A kind whose plural is not the regular one.
+func ExampleTolerateAs() {
+	config := &rest.Config{Host: "https://127.0.0.1:6443"} // in production, from rest.InClusterConfig
+	mouse := schema.GroupVersionKind{Group: "pets.example.com", Version: "v1", Kind: "Mouse"}
+
+	config, err := discovery.TolerateAs(config, map[schema.GroupVersionKind]string{mouse: "mice"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	client := dynamic.NewForConfigOrDie(config)
+	fmt.Println(client.Resource(mouse.GroupVersion().WithResource("mice")).List(context.Background(), metav1.ListOptions{}))
 }
 
 func ExampleGate() {

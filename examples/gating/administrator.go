@@ -4,10 +4,13 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/crdset/go-crdset/discovery"
@@ -46,8 +49,16 @@ func (a administrator) install(ctx context.Context, kind schema.GroupVersionKind
 	return apply(ctx, a.objects.Resource(kind.GroupVersion().WithResource(plural(kind))).Namespace("default"), name, object)
 }
 
+// remove returns once the CRD is gone.
 func (a administrator) remove(ctx context.Context, kind schema.GroupVersionKind) error {
-	return a.objects.Resource(crds).Delete(ctx, plural(kind)+"."+kind.Group, metav1.DeleteOptions{})
+	name := plural(kind) + "." + kind.Group
+	if err := a.objects.Resource(crds).Delete(ctx, name, metav1.DeleteOptions{}); err != nil {
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, 50*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		_, err := a.objects.Resource(crds).Get(ctx, name, metav1.GetOptions{})
+		return apierrors.IsNotFound(err) && a.checker.Check(ctx, kind)[0].State == discovery.Absent, nil
+	})
 }
 
 func apply(ctx context.Context, resource dynamic.ResourceInterface, name, manifest string) error {

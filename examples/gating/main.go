@@ -1,8 +1,7 @@
-// Gating shows start-up gating with plain client-go, on an API server inside this process.
+// Gating shows a client-go program that runs with or without its CRD, on an API server inside this process.
 //
-// It refuses to start without a mandatory kind, and runs an informer only while an optional
-// kind is served. workers.go and workers_test.go are the parts to copy; the rest plays the
-// cluster's administrator. It needs no cluster and never reads a kubeconfig.
+// backups.go is the part to copy: discovery.Tolerate below a shared informer factory. The rest plays
+// the cluster's administrator. It needs no cluster and never reads a kubeconfig.
 package main
 
 import (
@@ -12,10 +11,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clientdiscovery "k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 
@@ -48,81 +48,56 @@ func run(ctx context.Context, out io.Writer) error {
 		return err
 	}
 
-	var running sync.WaitGroup
-	defer running.Wait()
+	admin := administrator{objects, discovery.NewChecker(client)}
+
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
-	story := &story{out: out, admin: administrator{objects, discovery.NewChecker(client)}, reports: make(chan string, 8)}
-	report := func(line string) { story.reports <- line }
-
-	fmt.Fprintln(out, "# Starting with no CRDs")
-	_, err = newGate(ctx, client, objects, report)
-	if !errors.As(err, new(*discovery.NotServedError)) {
-		return errors.Join(errors.New("the start was not refused for its missing kind"), err)
-	}
-	fmt.Fprintln(out, err)
-
-	fmt.Fprintln(out, "\n# Starting with the Database CRD")
-	if err := story.admin.install(ctx, database, "orders"); err != nil {
+	reports := make(chan string, 8)
+	tolerant, wait, err := followBackups(ctx, cluster.Config, func(line string) { reports <- line })
+	if err != nil {
 		return err
 	}
-	// The default grace period is 30 seconds, which is long for a demonstration.
-	if story.gate, err = newGate(ctx, client, objects, report, discovery.WithGracePeriod(time.Second)); err != nil {
+	defer func() { cancel(); wait() }()
+
+	fmt.Fprintln(out, "# With no CRD, the informer has synced")
+	if err := tryAbsent(ctx, tolerant.Resource(backups).Namespace("default"), out); err != nil {
 		return err
 	}
-	running.Go(func() { _ = story.gate.Run(ctx) }) // only a second Run fails
-	return story.tell(ctx)
-}
-
-// story changes the cluster under a running gate, and prints what the gate does.
-type story struct {
-	out     io.Writer
-	admin   administrator
-	gate    *discovery.Gate
-	reports chan string
-}
-
-func (s *story) tell(ctx context.Context) error {
-	if err := s.showReport(ctx); err != nil {
-		return err
-	}
-	for _, name := range []string{"monday", "tuesday"} {
-		fmt.Fprintln(s.out, "\n# Installing the Backup CRD")
-		if err := s.admin.install(ctx, backup, name); err != nil {
-			return err
-		}
-		if err := s.showReport(ctx); err != nil {
-			return err
-		}
-
-		fmt.Fprintln(s.out, "\n# Deleting the Backup CRD")
-		if err := s.admin.remove(ctx, backup); err != nil {
-			return err
-		}
-		err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
-			return s.gate.Statuses()[0].Phase == discovery.Waiting, nil // sorted by name: backups
-		})
+	step := func(title string, err error) error {
 		if err != nil {
 			return err
 		}
-		s.showStatuses()
+		select {
+		case line := <-reports:
+			fmt.Fprintf(out, "\n# %s\n%s\n", title, line)
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	for _, name := range []string{"monday", "tuesday"} {
+		if err := step("Installing the CRD and a backup", admin.install(ctx, backup, name)); err != nil {
+			return err
+		}
+		if err := step("Deleting the CRD", admin.remove(ctx, backup)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (s *story) showReport(ctx context.Context) error {
-	select {
-	case line := <-s.reports:
-		fmt.Fprintln(s.out, line)
-		s.showStatuses()
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+func tryAbsent(ctx context.Context, objects dynamic.ResourceInterface, out io.Writer) error {
+	list, err := objects.List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
 	}
-}
-
-func (s *story) showStatuses() {
-	for _, status := range s.gate.Statuses() {
-		fmt.Fprintln(s.out, status)
+	fmt.Fprintln(out, "list:", len(list.Items), "backups")
+	_, err = objects.Get(ctx, "monday", metav1.GetOptions{})
+	fmt.Fprintln(out, "get:", err)
+	_, err = objects.Create(ctx, &unstructured.Unstructured{}, metav1.CreateOptions{})
+	if !meta.IsNoMatchError(err) {
+		return errors.Join(errors.New("the create was not refused for its absent kind"), err)
 	}
+	fmt.Fprintln(out, "create:", errors.Unwrap(err)) // without the URL
+	return nil
 }

@@ -8,25 +8,14 @@ import (
 )
 
 func TestRun(t *testing.T) {
-	const waiting = `backups: Waiting: sql.example.com/v1/Backup is absent: no CRD or API serves it
-databases: Running
-`
 	round := func(name string) string {
-		return `
-# Installing the Backup CRD
-backups worker saw default/` + name + `
-backups: Running
-databases: Running
-
-# Deleting the Backup CRD
-` + waiting
+		return "\n# Installing the CRD and a backup\nadded default/" + name + "\n\n# Deleting the CRD\ndeleted default/" + name + "\n"
 	}
-	want := `# Starting with no CRDs
-mandatory kinds are not served (install their CRDs first): sql.example.com/v1/Database is absent: no CRD or API serves it
-
-# Starting with the Database CRD
-databases worker saw default/orders
-` + waiting + round("monday") + round("tuesday")
+	want := `# With no CRD, the informer has synced
+list: 0 backups
+get: backups.sql.example.com "monday" not found
+create: cannot create an object of sql.example.com/v1/Backup, because the cluster lacks that kind: install its CRD
+` + round("monday") + round("tuesday")
 
 	var got strings.Builder
 	if err := run(t.Context(), &got); err != nil {
