@@ -45,6 +45,14 @@ func NewGate(client Client, opts ...GateOption) (*Gate, error) {
 		return nil, err
 	}
 	link, linked := client.(*gatelink.Link[Result])
+	if linked && config.start != nil {
+		return nil, errors.New("WithStartSignal does not apply to a manager, whose leader election decides: leave it out")
+	}
+	if config.start == nil {
+		now := make(chan struct{})
+		close(now)
+		config.start = now
+	}
 	if !linked {
 		link = &gatelink.Link[Result]{}
 		if link.Monitor, err = apis.NewMonitor(client); err != nil {

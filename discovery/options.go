@@ -54,10 +54,5 @@ func newGateConfig(opts []GateOption) (gateConfig, error) {
 	if config.grace < 0 {
 		return config, fmt.Errorf("the grace period is %v: it must be zero or more", config.grace)
 	}
-	if config.start == nil {
-		now := make(chan struct{})
-		close(now)
-		config.start = now
-	}
 	return config, nil
 }

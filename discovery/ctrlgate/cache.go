@@ -58,7 +58,7 @@ func newPreparedCache(config *rest.Config, options cache.Options, m *mapper, new
 			if err != nil {
 				return newInformer(source, object, resync, indexers)
 			}
-			f := &feed{feeds: c.feeds, key: key, source: toolscache.ToListerWatcherWithContext(source), lasting: answer.lasting}
+			f := &feed{feeds: c.feeds, monitor: c.clients.Monitor, key: key, source: toolscache.ToListerWatcherWithContext(source), lasting: answer.lasting}
 			f.namespaced = isNamespaced(answer.mapping) != (other != nil)
 			f.informer = newInformer(&toolscache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, object, resync, indexers)
 			c.feeds.add(f)
@@ -75,7 +75,7 @@ func newPreparedCache(config *rest.Config, options cache.Options, m *mapper, new
 		defer c.mu.RUnlock()
 		for kind, k := range c.kinds {
 			if kind.GroupKind() == name && k.hasMoved() {
-				go func() { _, _ = k.home() }() // a failure is kept, and shows in statuses and reads
+				go func() { _, _, _ = k.home() }() // a failure is kept, and shows in statuses and reads
 			}
 		}
 	})
@@ -194,7 +194,7 @@ func (c *preparedCache) read(ctx context.Context, into runtime.Object, read func
 	if err := k.refuseMissing(ctx); err != nil {
 		return err
 	}
-	home, err := k.home()
+	home, isSecond, err := k.home()
 	if err != nil {
 		return err
 	}
@@ -207,7 +207,7 @@ func (c *preparedCache) read(ctx context.Context, into runtime.Object, read func
 	if missing := k.refuseMissing(ctx); missing != nil {
 		return missing
 	}
-	if now, _ := k.home(); now != home {
+	if k.hasMoved() != isSecond {
 		return c.read(ctx, into, read)
 	}
 	return err

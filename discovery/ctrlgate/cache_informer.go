@@ -14,7 +14,7 @@ type informer struct {
 	cache.Informer
 	kind     *cachedKind
 	uses     *informerUses
-	home     cache.Cache // that of the embedded one
+	inSecond bool // whether the embedded one is
 	lifetime context.Context
 }
 
@@ -52,8 +52,8 @@ func (r *registration) addTo(informer cache.Informer) error {
 // each calls add for the informer in each cache. The caller has the kind's lock.
 func (i *informer) each(add func(cache.Informer) error) error {
 	err := add(i.Informer)
-	for _, other := range i.kind.caches() {
-		if other != i.home && err == nil {
+	for n, other := range i.kind.caches() {
+		if (n == 1) != i.inSecond && err == nil {
 			var twin cache.Informer
 			if twin, err = other.GetInformer(context.Background(), i.uses.object, cache.BlockUntilSynced(false)); err == nil {
 				err = add(twin)

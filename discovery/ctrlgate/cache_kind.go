@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -19,6 +20,7 @@ import (
 type cachedKind struct {
 	shared *preparedCache
 	cacheAnswer
+	arrived atomic.Bool // since it was missing
 
 	mu        sync.Mutex
 	uses      map[form]*informerUses
@@ -47,16 +49,17 @@ func (k *cachedKind) refuseMissing(ctx context.Context) error {
 	if !k.lasting || clients.Tolerates(k.kind().GroupKind()) {
 		return nil
 	}
-	names, known := clients.Known(k.kind().GroupKind())
-	if elsewhere, _ := clients.Monitor.Latest().Resources(k.kind().GroupKind()); known && !names.Absent &&
-		(len(elsewhere) == 0 || servedIn(clients.Monitor.Latest())(k.kind()) || k.shared.feeds.haveSynced(k.kind())) {
+	if names, _ := clients.Known(k.kind().GroupKind()); !names.Absent && (!k.missing || k.arrived.Load()) {
 		return nil
 	}
 	reading, err := clients.Monitor.Refresh(ctx)
 	if err != nil {
 		return err
 	}
-	return missingIn(reading, k.kind())
+	if err = missingIn(reading, k.kind()); err == nil {
+		k.arrived.Store(true)
+	}
+	return err
 }
 
 func (k *cachedKind) isUnseenAndGone(ctx context.Context) bool {
@@ -68,10 +71,10 @@ func (k *cachedKind) isUnseenAndGone(ctx context.Context) bool {
 	return names.Guessed && (names.Absent || clients.IsGone(ctx, k.shared.mapper.read(0, k.kind()), k.kind()))
 }
 
-// home returns the cache that has the kind in its present scope.
-func (k *cachedKind) home() (cache.Cache, error) {
+// home returns the cache that has the kind in its present scope, and whether that is the second.
+func (k *cachedKind) home() (_ cache.Cache, isSecond bool, _ error) {
 	if !k.hasMoved() {
-		return k.shared.Cache, nil
+		return k.shared.Cache, false, nil
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -80,7 +83,7 @@ func (k *cachedKind) home() (cache.Cache, error) {
 			k.secondErr = fmt.Errorf("the cache options do not suit %s: %w", apis.KindName(k.kind()), err)
 		}
 	}
-	return k.second, k.secondErr
+	return k.second, true, k.secondErr
 }
 
 // addSecond is for a caller that has the lock. Nothing blocks on a cache that has not started.
@@ -139,7 +142,7 @@ func (k *cachedKind) index(ctx context.Context, key informerKey, object client.O
 		if done == len(caches) {
 			k.usesOf(key.form, object).fields[field] = extract
 			k.mu.Unlock()
-			_, err := k.home()
+			_, _, err := k.home()
 			return err
 		}
 		k.mu.Unlock()
@@ -155,7 +158,7 @@ func (k *cachedKind) informer(ctx, lifetime context.Context, form form, object c
 	k.mu.Lock()
 	uses := k.usesOf(form, object)
 	k.mu.Unlock()
-	home, err := k.home()
+	home, isSecond, err := k.home()
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +166,7 @@ func (k *cachedKind) informer(ctx, lifetime context.Context, form form, object c
 	if err != nil || !k.lasting && lifetime.Done() == nil {
 		return current, err
 	}
-	handle := &informer{Informer: current, kind: k, uses: uses, home: home, lifetime: lifetime}
+	handle := &informer{Informer: current, kind: k, uses: uses, inSecond: isSecond, lifetime: lifetime}
 	if shared, ok := current.(toolscache.SharedIndexInformer); ok {
 		return sharedInformer{handle, beneath{below{shared}}}, nil
 	}

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
@@ -28,6 +27,7 @@ func pause(ctx context.Context) bool { return backoff.Sleep(ctx, 20*time.Millise
 // feed is the list and watch of one informer. It records their failures, which an informer only logs.
 type feed struct {
 	feeds    *feeds
+	monitor  *apis.Monitor
 	key      informerKey
 	source   toolscache.ListerWatcherWithContext
 	informer toolscache.SharedIndexInformer
@@ -37,7 +37,7 @@ type feed struct {
 
 	// The lock of feeds guards the rest.
 	listErr, watchErr error
-	listedAt          time.Time // when the last list began
+	freshAt           time.Time // each object that it has was read after this
 	mustList          bool
 	hangUp            context.CancelFunc // ends the last watch
 }
@@ -49,9 +49,20 @@ func (f *feed) mark(ctx context.Context) context.Context {
 	return absent.ForInformer(ctx, f.key.kind.GroupKind(), f.namespaced)
 }
 
+func (f *feed) beginList(ctx context.Context) {
+	if f.lasting && f.informer.HasSynced() {
+		_, _ = f.monitor.Refresh(ctx) // the CRD may have been replaced by one with the other scope
+	}
+	f.feeds.update(func() {
+		if f.mustList = false; f.freshAt.IsZero() {
+			f.freshAt = time.Now()
+		}
+	})
+}
+
 func (f *feed) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	if options.Continue == "" {
-		f.feeds.update(func() { f.listedAt, f.mustList = time.Now(), false })
+		f.beginList(ctx)
 	}
 	list, err := f.source.ListWithContext(f.mark(ctx), options)
 	if isNews(ctx, err) {
@@ -62,11 +73,11 @@ func (f *feed) list(ctx context.Context, options metav1.ListOptions) (runtime.Ob
 
 func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	streams, mustList := ptr.Deref(options.SendInitialEvents, false), false
+	if streams {
+		f.beginList(ctx)
+	}
 	ctx, hangUp := context.WithCancel(ctx)
 	f.feeds.update(func() {
-		if streams {
-			f.listedAt, f.mustList = time.Now(), false
-		}
 		if f.hangUp != nil {
 			f.hangUp()
 		}
@@ -153,11 +164,6 @@ func (fs *feeds) areWell(key informerKey) bool {
 	return len(states) > 0 && !slices.ContainsFunc(states, feedState.isUnwell)
 }
 
-func (fs *feeds) haveSynced(kind schema.GroupVersionKind) bool {
-	states := fs.states(informerKey{kind, typedForm}, informerKey{kind, unstructuredForm}, informerKey{kind, metadataForm})
-	return slices.ContainsFunc(states, func(s feedState) bool { return s.informer.HasSynced() })
-}
-
 // progress counts the informers that have not synced.
 func (fs *feeds) progress() (pending, excused int) {
 	for _, s := range fs.states(fs.keys()...) {
@@ -219,27 +225,40 @@ func (fs *feeds) await(ctx context.Context, key informerKey, isFatal func(error)
 	return err
 }
 
-// relist returns once the synced informers hold no object from a list that began before that time.
-// The server applies a schema's defaults when an object is read, and sends no event for that.
+// relist returns once the synced informers hold no object that was read before that time. The
+// server applies a schema's defaults when an object is read, and sends no event for that.
 func (fs *feeds) relist(ctx context.Context, key informerKey, since time.Time) {
 	for _, s := range fs.states(key) {
-		s.relisting.Lock() // so that a second controller waits for the list that the first asked for
-		store := s.informer.GetStore()
-		stale := store.List()
-		fs.update(func() {
-			if s.listedAt.After(since) {
-				stale = nil
-			}
-			if s.mustList = len(stale) > 0; s.mustList && s.hangUp != nil {
-				s.hangUp()
-			}
-		})
-		for _, old := range stale {
-			// A list replaces each object, even one with the same resourceVersion.
-			for current, _, _ := store.Get(old); current == old && pause(ctx); {
-				current, _, _ = store.Get(old)
+		if s.informer.HasSynced() {
+			s.relist(ctx, since)
+		}
+	}
+}
+
+func (f *feed) relist(ctx context.Context, since time.Time) {
+	f.relisting.Lock() // so that a second controller waits for the list that the first asked for
+	defer f.relisting.Unlock()
+	began, store := time.Now(), f.informer.GetStore()
+	var stale []any
+	f.feeds.update(func() {
+		if f.freshAt.Before(since) {
+			stale = store.List()
+		}
+		if f.mustList = len(stale) > 0; f.mustList && f.hangUp != nil {
+			f.hangUp()
+		}
+	})
+	for _, old := range stale {
+		// A list replaces each object, even one with the same resourceVersion.
+		for current, _, _ := store.Get(old); current == old; current, _, _ = store.Get(old) {
+			if !pause(ctx) {
+				return
 			}
 		}
-		s.relisting.Unlock()
 	}
+	f.feeds.update(func() {
+		if f.freshAt.Before(since) {
+			f.freshAt = began
+		}
+	})
 }

@@ -89,7 +89,7 @@ func NewDetached(discoveryClient discovery.Client, scheme *runtime.Scheme, opts 
 }
 
 func (g *Gate) newDiscoveryGate(discoveryClient discovery.Client, settings settings) (*discovery.Gate, error) {
-	opts := append(slices.Clone(settings.gate), discovery.WithStartSignal(nil))
+	opts := slices.Clone(settings.gate)
 	for _, wanted := range settings.fields {
 		kind, err := g.kindOf(wanted.object)
 		if err != nil {

@@ -166,6 +166,8 @@ type cacheAnswer struct {
 	mapping *meta.RESTMapping
 	// lasting says that the kind's informers are empty while it is absent. That is so for all but built-in kinds.
 	lasting bool
+	// missing says that the kind is not tolerated, and had no mapping.
+	missing bool
 }
 
 func (m cacheMapper) answer(kind schema.GroupVersionKind) (cacheAnswer, error) {
@@ -188,16 +190,16 @@ func (m cacheMapper) firstAnswer(kind schema.GroupVersionKind) (cacheAnswer, err
 	name := kind.GroupKind()
 	if m.clients.Tolerates(name) {
 		m.read(apis.DefaultInterval, kind) // the informer corrects a guess, so hundreds can share one reading
-		return cacheAnswer{mappingOf(kind, m.clients.Names(name)), true}, nil
+		return cacheAnswer{mapping: mappingOf(kind, m.clients.Names(name)), lasting: true}, nil
 	}
 	mapping, err := m.RESTMapper.RESTMapping(name, kind.Version)
 	switch {
 	case meta.IsNoMatchError(err) && kind.Group != "":
 		m.clients.Use(kind)
-		return cacheAnswer{mappingOf(kind, m.clients.Names(name)), true}, nil
+		return cacheAnswer{mapping: mappingOf(kind, m.clients.Names(name)), lasting: true, missing: true}, nil
 	case err == nil && mayBeCustom(kind):
 		m.clients.Use(kind)
 		m.clients.State(statedBy(mapping))
 	}
-	return cacheAnswer{mapping, mayBeCustom(kind)}, err
+	return cacheAnswer{mapping: mapping, lasting: mayBeCustom(kind)}, err
 }

@@ -35,7 +35,7 @@ func WithFields(object client.Object, paths ...string) Option {
 }
 
 // WithGateOptions passes options, such as the poll interval, to the underlying [discovery.Gate].
-// A start signal is ignored: the manager's election decides.
+// A start signal is an error: the manager's election decides.
 func WithGateOptions(opts ...discovery.GateOption) Option {
 	return func(s *settings) { s.gate = append(s.gate, opts...) }
 }

@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/crdset/go-crdset/discovery"
 	"github.com/crdset/go-crdset/discovery/ctrlgate"
 	"github.com/crdset/go-crdset/discovery/discoverytest"
 	"github.com/crdset/go-crdset/discovery/internal/toys"
@@ -193,9 +194,12 @@ func TestAnIrregularKindNeedsNoRightButItsOwn(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, testcluster.SharedKube(t))
 	c.widget.Name, c.widget.Spec.Names.Plural = "widgetry."+c.group, "widgetry"
-	o := c.operator(testcluster.Identity(t, c.config, c.rule("widgetry", "get", "list", "watch")), c.tolerant(manager.Options{}), eager())
+	o := c.operator(testcluster.Identity(t, c.config, c.rule("widgetry", "get", "list", "watch"), c.rule("gadgets", "list", "watch")), c.tolerant(manager.Options{}), eager())
+	// A controller that starts without the kind must not make the guess of its plural a fact.
+	c.Install(c.gadget)
+	must(t, o.gate.Add("gadget", new(recorder).setup("gadget", &Gadget{}, &Widget{})))
 	o.run()
-	<-o.Elected()
+	o.await("gadget", discovery.Running)
 	for range 2 {
 		wantReads(t, o.GetCache(), crdadmin.Kind(c.widget), inDefault("w"), noObjects)
 		wantReads(t, o.GetAPIReader(), crdadmin.Kind(c.widget), inDefault("w"), noObjects)

@@ -142,3 +142,20 @@ func TestNoEventIsLost(t *testing.T) {
 		})
 	}
 }
+
+func TestACRDThatReturnsWithAnotherScopeIsFollowedWithNoPoll(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, testcluster.Shared(t))
+	c.widget.Spec.Scope = apiextensionsv1.ClusterScoped
+	c.Install(c.widget)
+	c.put(c.widget, "", "before", "a")
+	o := c.plain(c.config, c.tolerant(manager.Options{}))
+	o.run()
+	<-o.Elected()
+	o.awaitWidgets("before")
+	c.Delete(c.widget)
+	c.widget.Spec.Scope = apiextensionsv1.NamespaceScoped
+	c.Install(c.widget) // before the old watch has ended, unless the machine is slow
+	c.put(c.widget, "default", "after", "a")
+	testcluster.Eventually(t, "a get by namespace", func() bool { return o.GetClient().Get(t.Context(), inDefault("after"), &Widget{}) == nil })
+}

@@ -415,6 +415,8 @@ func TestBadArgumentsAreRefusedWithARemedy(t *testing.T) {
 	wantError(t, err, "must be positive")
 	_, err = ctrlgate.New(c.plain(c.config, manager.Options{}))
 	wantError(t, err, "not prepared", "ctrlgate.Prepare(options)")
+	_, err = ctrlgate.New(c.plain(c.config, ctrlgate.Prepare(manager.Options{})), ctrlgate.WithGateOptions(discovery.WithStartSignal(make(chan struct{}))))
+	wantError(t, err, "WithStartSignal does not apply")
 	_, err = ctrlgate.New(o)
 	wantError(t, err, "has a gate already")
 	_, err = manager.New(c.config, ctrlgate.Prepare(manager.Options{}, "example.com/v1"))

@@ -171,12 +171,10 @@ func (c *Clients) markAbsent(k *kind) {
 }
 
 // markServed is for an answer from the kind's own handler, which can be ahead of the next poll.
+// Idle watches still wait for a reading, since only that has the kind's scope.
 func (c *Clients) markServed(k *kind) {
 	k.wasServed.Store(true)
 	if names, _ := c.namesOf(k); names.Absent {
-		c.mu.Lock()
-		k.setAbsent(false)
-		c.mu.Unlock()
 		c.Monitor.Hint()
 	}
 }

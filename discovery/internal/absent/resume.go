@@ -27,10 +27,14 @@ import (
 // resume is for a stream whose client has no objects. It waits for the kind, queues its objects and
 // watches from there. It returns what [stream.next] should.
 func (s *stream) resume() ([]byte, error) {
-	if err := s.idle(); err != nil {
+	waited, err := s.idle()
+	if err == nil && !waited && s.informer != nil {
+		_, err = s.clients.Monitor.Refresh(s.ctx) // the CRD may have been replaced by one with the other scope
+	}
+	if err != nil {
 		return nil, err
 	}
-	err := s.splice()
+	err = s.splice()
 	var status *apierrors.StatusError
 	switch {
 	case err == nil, errors.Is(err, errAbsent):
@@ -43,8 +47,8 @@ func (s *stream) resume() ([]byte, error) {
 	return encode(watch.Error, statusOf(status)), io.EOF
 }
 
-// idle returns nil once the kind may be there. It makes no request of its own.
-func (s *stream) idle() error {
+// idle returns once the kind may be there. It makes no request of its own.
+func (s *stream) idle() (waited bool, _ error) {
 	var timeout <-chan time.Time
 	if !s.ends.IsZero() {
 		timeout = time.After(time.Until(s.ends))
@@ -52,7 +56,7 @@ func (s *stream) idle() error {
 	for following := false; ; following = true {
 		names, changed := s.clients.namesOf(s.kind)
 		if !names.Absent && !s.isElsewhere(names) {
-			return nil
+			return following, nil
 		}
 		if !following {
 			defer s.clients.Monitor.Follow(s.ctx)() //nolint:gocritic // it is reached once
@@ -60,9 +64,9 @@ func (s *stream) idle() error {
 		select {
 		case <-changed:
 		case <-timeout:
-			return io.EOF
+			return true, io.EOF
 		case <-s.ctx.Done():
-			return s.ctx.Err()
+			return true, s.ctx.Err()
 		}
 	}
 }
