@@ -65,7 +65,7 @@ func TestTransientFaultsAreRetried(t *testing.T) {
 				}
 			}))
 			f.wantActions(report, actions{"widgets": crdset.Create})
-			if backoff := report.CRDs[0].Timings.Backoff; retries != tc.times || report.ServerThrottled != tc.throttled || backoff <= tc.backoff {
+			if backoff := report.CRDs[0].Timings.Backoff; retries != tc.times || report.ServerThrottled != tc.throttled || backoff < max(tc.backoff, 1) {
 				t.Errorf("%d retries, %d throttled, %s of back-off", retries, report.ServerThrottled, backoff)
 			}
 			if tc.throttled > 0 {
@@ -114,7 +114,7 @@ func TestAServerThatIsNotThereIsReportedSoon(t *testing.T) {
 }
 
 func TestRandomFaultsEndInTheSameState(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(rounds(2, 20)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			faulty := newFixture(t)
 			clean := fixtureOn(t, faulty.admin)

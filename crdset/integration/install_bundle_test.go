@@ -49,7 +49,10 @@ func TestABundleIsJudgedAsAWhole(t *testing.T) {
 	f.foreign(f.bundled("Route", "v1.4.0", "standard"))
 	tcp := f.bundled("TCPRoute", "v1.5.0", "experimental")
 	experimental := f.all("1.0.0", f.bundled("Route", "v1.5.0", "experimental"), tcp)
-	f.refused(crdset.Install, experimental, "the cluster has the standard channel ("+f.name("Route")+")", crdset.WithAdopt())
+	_, err := f.try(crdset.Install, experimental, crdset.WithAdopt())
+	if wantError(t, err, crdset.ErrBlocked, "the cluster has the standard channel ("+f.name("Route")+")"); f.exists("TCPRoute") {
+		t.Error("a second channel was installed")
+	}
 
 	report := f.install(f.all("1.0.0", f.bundled("Route", "v1.5.0", "standard"), f.bundled("Grant", "v1.5.0", "standard")))
 	wantFinding(t, f.result(report, "Grant").Findings, crdset.Warning, f.name("Route")+" stays at v1.4.0")

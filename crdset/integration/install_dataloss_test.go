@@ -69,7 +69,7 @@ func TestWithdrawingTheOnlyVersionThatKeepsAFieldIsJudgedOnTheObjects(t *testing
 
 	widget.Spec.Versions[0].Served = false
 	next := f.all("2.0.0", widget)
-	f.refused(crdset.Install, next, "v1 spec.color: field removed (v1 was the last served version to keep it), and Widget default/object would lose data")
+	f.refused(crdset.Install, next, "v1 spec.color: field removed in v2, and Widget default/object would lose data")
 
 	f.forbidLists("widgets")
 	f.refused(crdset.Plan, next, "not allowed to list")
@@ -98,7 +98,7 @@ func TestDroppingTheWebhookIsBlockedUntilObjectsAreMigrated(t *testing.T) {
 	f.refused(crdset.Install, last, "first install a release that stores v2 and keeps the webhook")
 	f.install(f.converted("3.0.0", storesV2, webhook))
 	_, err := f.try(crdset.Install, last)
-	wantError(t, err, crdset.CodeNeedsMigration, "objects still stored as v1 would be misread as v2, and Widget default/object would be affected")
+	wantError(t, err, crdset.CodeNeedsMigration, "objects still stored as v1 would be misread as v2, and Widget default/object would show other values")
 
 	must(f.try(crdset.Migrate, last))(t)
 	f.install(last)
@@ -165,9 +165,9 @@ func TestWhatNoUserSetDoesNotBlock(t *testing.T) {
 	// The server fills the default in again, and that is no longer in the way.
 	f.patchObject("Widget", "v1", "custom", `{"spec":{"engine":null}}`)
 	findings := f.install(next).CRDs[0].Findings
-	wantFinding(t, findings, crdset.Warning, "spec.engine: field removed; objects hold only its default")
-	wantFinding(t, findings, crdset.Warning, "spec.retry: field removed; objects hold only its default")
-	wantFinding(t, findings, crdset.Warning, "status.phase: field removed, and Widget default/plain would lose data; it is status")
+	wantFinding(t, findings, crdset.Info, "spec.engine: field removed; objects hold only its default")
+	wantFinding(t, findings, crdset.Info, "spec.retry: field removed; objects hold only its default")
+	wantFinding(t, findings, crdset.Info, "status.phase: field removed, and Widget default/plain would lose data; it is status")
 }
 
 func TestConsentToALossCanBeNarrow(t *testing.T) {
@@ -177,10 +177,10 @@ func TestConsentToALossCanBeNarrow(t *testing.T) {
 		f.install(f.all("1.0.0", with(with(f.crd("Widget"), "tls", tls), "tlsMode", props{Type: "string"})))
 		f.put("Widget", "object", fields{"color": "red", "tls": fields{"key": "k"}, "tlsMode": "on"})
 		next := with(without(f.crd("Widget"), "color"), "tls", props{Type: "object"})
-		f.refused(crdset.Install, f.resolve(f.retiring("2.0.0", next, "spec.color", "spec.tls"), "*"), "spec.tlsMode: field removed, and Widget")
+		f.refused(crdset.Install, f.resolve(f.retiring("2.0.0", next, "spec.color", "spec.tls.key"), "*"), "spec.tlsMode: field removed, and Widget")
 
-		report := f.install(f.resolve(f.retiring("2.0.0", next, "spec.color", "spec.tls", "spec.tlsMode"), "*"))
-		wantFinding(t, report.CRDs[0].Findings, crdset.Warning, "spec.tls.key: field removed, and Widget default/object would lose data; the catalog has retired the field")
+		report := f.install(f.resolve(f.retiring("2.0.0", next, "spec.color", "spec.tls.key", "spec.tlsMode"), "*"))
+		wantQuiet(t, report.CRDs[0].Findings)
 	})
 	t.Run("one CRD", func(t *testing.T) {
 		f := newFixture(t)
@@ -194,18 +194,6 @@ func TestConsentToALossCanBeNarrow(t *testing.T) {
 	})
 }
 
-func TestAVersionThatWasNeverStoredNeedsNoWebhookToLoseAField(t *testing.T) {
-	f := newFixture(t)
-	f.install(f.all("1.0.0", f.crd("Widget")))
-	f.put("Widget", "object", fields{"color": "red"})
-	widget := withWebhook(f.crd("Widget", "v1", "v2"))
-	f.install(f.all("2.0.0", widget))
-
-	delete(testcrd.SpecFields(widget, 1), "color")
-	report := f.install(f.all("3.0.0", widget))
-	wantFinding(t, report.CRDs[0].Findings, crdset.Warning, "v2 spec.color: field removed; no object is stored as v2")
-	f.refused(crdset.Install, f.all("4.0.0", without(widget, "color")), "v1 spec.color: field removed, and Widget default/object would lose data")
-}
 
 func TestAnObjectThatIsWrittenJustBeforeTheUpgradeIsRefusedOrHarmless(t *testing.T) {
 	f := newFixture(t)

@@ -14,7 +14,6 @@ import (
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
-	"github.com/crdset/go-crdset/internal/kubeapi"
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
 	"github.com/crdset/go-crdset/internal/testing/testcrd"
 	"github.com/crdset/go-crdset/internal/testing/testproxy"
@@ -22,7 +21,7 @@ import (
 
 func TestChangesThatTheServerWouldRefuseAreBlockedFirst(t *testing.T) {
 	for words, change := range map[string]func(*crd){
-		"then migrate the stored objects":    func(c *crd) { c.Spec.Versions[0].Name = "v2" },
+		"so run `crdset remove":   func(c *crd) { c.Spec.Versions[0].Name = "v2" },
 		"from Namespaced to Cluster":         func(c *crd) { c.Spec.Scope = apiextensionsv1.ClusterScoped },
 		"cannot change from Widget to Gizmo": func(c *crd) { c.Spec.Names.Kind = "Gizmo" },
 	} {
@@ -36,12 +35,12 @@ func TestChangesThatTheServerWouldRefuseAreBlockedFirst(t *testing.T) {
 	}
 }
 
-func TestTighteningWarnsAndLooseningDoesNot(t *testing.T) {
+func TestAChangeThatHarmsNoObjectIsOnlyListed(t *testing.T) {
 	f := newFixture(t)
 	f.install(f.all("1.0.0", f.crd("Widget")))
 	next := with(with(f.crd("Widget"), "size", props{Type: "string", MaxLength: ptr.To(int64(3))}), "added", props{Type: "string"})
 	findings := f.install(f.all("2.0.0", with(next, "color", props{Type: "string", Description: "new words"}))).CRDs[0].Findings
-	wantFinding(t, findings, crdset.Warning, "v1 spec.size: maxLength")
+	wantFinding(t, findings, crdset.Info, "v1 spec.size: maxLength")
 	wantFinding(t, findings, crdset.Info, "v1 spec.added: field added")
 	if len(findings) != 2 {
 		t.Errorf("findings = %+v, want two", findings)
@@ -51,13 +50,13 @@ func TestTighteningWarnsAndLooseningDoesNot(t *testing.T) {
 func TestDataLossIsJudgedOnTheLiveObjects(t *testing.T) {
 	f := newFixture(t)
 	f.install(f.all("1.0.0", with(f.crd("Widget"), "unused", props{Type: "string"})))
-	for i := range kubeapi.PageSize {
+	for i := range 30 {
 		f.put("Widget", fmt.Sprint("a", i), fields{"size": "large"})
 	}
 	f.put("Widget", "z-on-page-two", fields{"size": "large", "color": "red"})
 
 	report := f.install(f.all("2.0.0", f.crd("Widget")))
-	wantFinding(t, report.CRDs[0].Findings, crdset.Warning, "spec.unused: field removed; no object would lose data")
+	wantFinding(t, report.CRDs[0].Findings, crdset.Info, "spec.unused: field removed")
 
 	lossy := f.all("3.0.0", without(f.crd("Widget"), "color"))
 	report = f.refused(crdset.Install, lossy, "spec.color: field removed, and Widget default/z-on-page-two would lose data")
@@ -168,7 +167,7 @@ func TestAServedVersionThatWouldPruneObjectsIsJudgedOnThem(t *testing.T) {
 			must(f.objects("Widget", "v1").Create(t.Context(), &unstructured.Unstructured{Object: fields{
 				"apiVersion": f.group + "/v1", "kind": "Widget", "metadata": fields{"name": "object"}, "spec": fields{"size": "large"},
 			}}, metav1.CreateOptions{}))(t)
-			f.refused(crdset.Install, next, "v1 spec.size: field removed (when written through v2), and Widget default/object would lose data")
+			f.refused(crdset.Install, next, "v1 spec.size: field removed in v2, and Widget default/object would lose data")
 
 			// The loss is real.
 			f.install(next, crdset.WithAllowDataLoss())

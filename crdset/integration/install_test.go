@@ -296,15 +296,15 @@ func TestACRDDeletedAfterTheReadIsCreatedAgain(t *testing.T) {
 	f := newFixture(t)
 	set := f.all("1.0.0", f.crd("Widget"))
 	f.install(set)
-	report := f.install(set, crdset.WithProgress(func(e crdset.Event) {
-		if e.Type == crdset.EventStage {
+	report := f.install(f.all("1.0.0", f.crd("Widget"), f.crd("Gadget")), crdset.WithProgress(func(e crdset.Event) {
+		if e.Type == crdset.EventWritten && e.Name == f.name("Gadget") {
 			if err := f.crds.Delete(t.Context(), f.name("Widget"), metav1.DeleteOptions{}); err != nil {
-				t.Fatal(err)
+				t.Error(err)
 			}
 			f.awaitWidgetUnserved()
 		}
 	}))
-	f.wantActions(report, actions{"widgets": crdset.Create})
+	f.wantActions(report, actions{"widgets": crdset.Create, "gadgets": crdset.Create})
 	f.put("Widget", "usable", fields{})
 }
 

@@ -148,7 +148,7 @@ func TestMigrateJudgesAFieldThatNoServedVersionShowsByItsOwners(t *testing.T) {
 	set := f.all("2.0.0", widget)
 	f.install(set, crdset.WithAllowDataLoss())
 
-	f.refused(crdset.Migrate, set, "serve v1 again to see the values), and Widget default/colored would lose data; ")
+	f.refused(crdset.Migrate, set, "Widget default/colored would lose data; serve v1 again")
 	widget.Spec.Versions[1].Served = true
 	f.install(f.all("2.1.0", widget))
 	f.wantSpec("Widget", "v1", "colored", fields{"color": "red"})

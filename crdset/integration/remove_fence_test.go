@@ -73,14 +73,14 @@ func (f *fixture) crashAtDelete(set *catalog.Set, kind string) {
 	wantError(f, f.tryCreate(kind, "v1", "refused", false), nil, "crdset is removing this kind")
 }
 
-// ageFence makes a kind's fence an hour old.
+// ageFence makes a kind's fence an hour old. The server ignores a patch that changes only times.
 func (f *fixture) ageFence(kind string) {
 	f.Helper()
 	entries := f.live(kind).ManagedFields
 	for i := range entries {
 		entries[i].Time = ptr.To(metav1.NewTime(time.Now().Add(-time.Hour)))
 	}
-	f.edit(kind, fmt.Sprintf(`{"metadata": {"managedFields": %s}}`, must(json.Marshal(entries))(f)))
+	f.edit(kind, fmt.Sprintf(`{"metadata": {"labels": {"aged": "yes"}, "managedFields": %s}}`, must(json.Marshal(entries))(f)))
 }
 
 func TestOthersLiftAFenceOnlyOnceItHasExpired(t *testing.T) {

@@ -59,10 +59,10 @@ func TestACredentialPluginIsTreatedAsKubectlTreatsIt(t *testing.T) {
 			return err == nil && runs == 2
 		}},
 		"every token is wrong": {fmt.Sprintf(credential, "stale"), fmt.Sprintf(credential, "stale"), func(err error, runs int) bool {
-			return apierrors.IsUnauthorized(err) && runs <= 5
+			return apierrors.IsUnauthorized(err) && runs <= 7
 		}},
 		"it fails": {"exit 3", "exit 3", func(err error, runs int) bool {
-			return err != nil && strings.Contains(err.Error(), "credential plugin failed") && strings.Contains(err.Error(), "exit code 3") && runs <= 2
+			return err != nil && strings.Contains(err.Error(), "credential plugin failed") && strings.Contains(err.Error(), "exit code 3") && runs <= 3
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

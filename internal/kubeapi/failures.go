@@ -98,8 +98,13 @@ func IsStale(err error) bool {
 
 // RetryStale calls f, which reads and then writes, again for as long as another writer was first.
 // It gives up after 50 tries, so that two writers who disagree do not take turns for ever.
-func RetryStale(f func() error) error {
-	return retry.OnError(wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.1, Jitter: 1, Steps: 50}, IsStale, f)
+func RetryStale(f func() error) (last error) {
+	// OnError's own result is no use: it turns a cancelled context's error into nil.
+	_ = retry.OnError(wait.Backoff{Duration: 2 * time.Millisecond, Factor: 1.1, Jitter: 1, Steps: 50}, IsStale, func() error {
+		last = f()
+		return last
+	})
+	return last
 }
 
 // naming adds the right that is lacking to a request that was forbidden.

@@ -275,6 +275,14 @@ func TestWhatARunDoesNotStateIsUnchanged(t *testing.T) {
 	}
 }
 
+func TestAMarkThatTheCatalogChangesOrDropsIsNoOverride(t *testing.T) {
+	live := installed(t, wanted(t, "1.0.0", annotated(annotated(widget(), "changed", "a"), "dropped", "a")))
+	d, _ := decide(t, wanted(t, "2.0.0", annotated(widget(), "changed", "b")), live, decision.Policy{})
+	if _, annotations := d.Write.Manifest.Marks(); annotations["changed"] != "b" || annotations["dropped"] != "" {
+		t.Errorf("got %v", annotations)
+	}
+}
+
 // Live CRDs carry this text, so it must go on being read.
 func TestTheRecordOfOverridesIsFrozen(t *testing.T) {
 	const frozen = `{"serviceNamespace":"ops","serviceName":"b","servicePort":8443,"injectCAFrom":"ops/cert","labels":["team"],"annotations":["note"]}`

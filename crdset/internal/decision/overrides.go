@@ -33,8 +33,8 @@ type overridesRecord struct {
 	Versions         string   `json:"versions,omitempty"`
 }
 
-// recordOverrides returns the annotation's value, or "" if the CRD needs none. A CRD with a webhook
-// always has one, since the lack of it means that the webhook's address may be an override.
+// recordOverrides returns the annotation's value, or "" if the CRD needs none. One with a webhook,
+// labels or annotations always has one, since the lack of it means that any of those may be an override.
 func recordOverrides(m definition.Manifest, o definition.Overrides, newestOnly bool) string {
 	record := overridesRecord{Labels: slices.Sorted(maps.Keys(o.Labels)), Annotations: slices.Sorted(maps.Keys(o.Annotations))}
 	if newestOnly {
@@ -44,12 +44,12 @@ func recordOverrides(m definition.Manifest, o definition.Overrides, newestOnly b
 	if hasWebhook {
 		record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = o.ServiceNamespace, o.ServiceName, o.ServicePort, o.WebhookURL
 	}
+	labels, annotations := m.Marks()
 	if o.InjectCAFrom != "" {
-		_, annotations := m.Marks()
 		record.InjectCAFrom = annotations[definition.InjectCAAnnotation] // empty if the override has no bearing
 	}
 	data, _ := json.Marshal(record) // it has only strings and numbers
-	if string(data) == "{}" && !hasWebhook {
+	if string(data) == "{}" && !hasWebhook && len(labels)+len(annotations) == 0 {
 		return ""
 	}
 	return string(data)
@@ -126,7 +126,7 @@ func withLiveValues(stated map[string]string, keys []string, live map[string]str
 
 // inferOverrides stands in for a missing record. The webhook stays where it is, and so do the
 // labels and annotations that crdset applied and the catalog does not have. One to which the
-// catalog gives another value stays only if the digest proves that the catalog has not changed.
+// catalog gives another value stays only if the version and the digest prove that the catalog has not changed.
 func inferOverrides(w Wanted, live Live) (record overridesRecord) {
 	digest := live.Metadata.Annotations[definition.DigestAnnotation]
 	outline, err := w.Manifest.Outline()
@@ -139,7 +139,7 @@ func inferOverrides(w Wanted, live Live) (record overridesRecord) {
 	record.keepAddress(w, live.Whole)
 	record.Labels = appliedDifferences(live.Metadata, "labels", live.Metadata.Labels, outline.Labels)
 	record.Annotations = appliedDifferences(live.Metadata, "annotations", live.Metadata.Annotations, outline.Annotations)
-	if w.Manifest.With(record.under(w.Overrides, live.Metadata)).Digest() != digest {
+	if live.Metadata.Annotations[definition.VersionAnnotation] != w.Version || w.Manifest.With(record.under(w.Overrides, live.Metadata)).Digest() != digest {
 		record.Labels = slices.DeleteFunc(record.Labels, func(key string) bool { return metav1.HasLabel(outline.ObjectMeta, key) })
 		record.Annotations = slices.DeleteFunc(record.Annotations, func(key string) bool { return metav1.HasAnnotation(outline.ObjectMeta, key) })
 	}

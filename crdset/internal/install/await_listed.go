@@ -45,8 +45,10 @@ func (w waiter) awaitListed(ctx context.Context, snap snapshot, outcomes []*outc
 	for _, o := range outcomes {
 		pending = append(pending, late{outcome: o})
 	}
+	// A run that has nothing to write needs no second look at discovery.
+	outdatesSnapshot := func(o *outcome) bool { return o.Status == report.Written || o.want.NewestOnly && o.outline != nil }
 	served, inspected := snap.served, time.Time{}
-	if snap.reread || slices.ContainsFunc(outcomes, func(o *outcome) bool { return o.Status == report.Written }) {
+	if snap.reread || slices.ContainsFunc(outcomes, outdatesSnapshot) {
 		served = nil
 	}
 	err := w.run.Poll(ctx, len(pending), func(idle time.Duration) (left int, err error) {
