@@ -83,7 +83,7 @@ func installOnALaggingServer(t *testing.T, pair *testcluster.Pair) {
 	pair.SetLag(time.Hour)
 	set := a.all("2.0.0", with(a.crd("Widget"), "added", props{Type: "string"}), a.crd("Gadget"))
 	_, err := crdset.Install(t.Context(), b.proxy.Config, set, crdset.WithTimeout(5*time.Second))
-	wantError(t, err, crdset.ErrNotReady, "an API server still uses an earlier revision")
+	wantError(t, err, crdset.ErrNotReady, "try again once it has caught up")
 	if b.keeps("added") {
 		t.Fatal("the server does not lag")
 	}
