@@ -7,29 +7,26 @@ import (
 	"fmt"
 	"slices"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/yaml"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/discovery/ctrlgate"
 	"github.com/crdset/go-crdset/graph"
-	"github.com/crdset/go-crdset/internal/crd/kindref"
 	"github.com/crdset/go-crdset/internal/input/terms"
 	"github.com/crdset/go-crdset/internal/outdir"
+	"github.com/crdset/go-crdset/internal/watches"
 )
 
-// ReadDependencies returns what the operator's controllers say of the catalog's kinds: the kind
-// that a controller is For requires every other kind that its set-up watches, indexes or lists
-// in [ctrlgate.Gate.Add], since the controller does not start without them.
+// ReadDependencies returns what the operator's controllers say of the catalog's kinds. The kind that
+// a controller is For requires each kind that it Owns, and recommends any other that it watches. It
+// also requires what its set-up cannot start without: the kinds listed in [ctrlgate.Gate.Add], and
+// those that the set-up's other controllers are For.
 //
-// A kind that is watched through [ctrlgate.Gate.Source] is optional, and gives nothing. Nor does
-// a kind that is built into Kubernetes, or one that is only read while reconciling. Any other
-// kind from outside the catalog goes in Needs. A controller that requires nothing has an entry
-// too, which tells the catalog that its kind is known to stand alone.
+// A kind from outside the catalog gives nothing: it holds back only the controller that watches it.
+// Nor does a kind that is watched through [ctrlgate.Gate.Source], or only used while reconciling.
 //
 // addControllers is the function with which the operator adds its controllers, through the gate
 // or not. It is called with a manager that has no cluster, and nothing is reconciled.
@@ -37,35 +34,36 @@ func ReadDependencies(cat *catalog.Catalog, scheme *runtime.Scheme, addControlle
 	if cat == nil || scheme == nil || addControllers == nil {
 		return nil, errors.New("the catalog, the scheme and the function that adds controllers must not be nil")
 	}
-	controllers, err := inspect(scheme, addControllers)
+	setups, err := inspect(scheme, addControllers)
 	if err != nil {
 		return nil, err
 	}
-	names := map[schema.GroupKind]string{}
-	for _, name := range cat.Names() {
-		crd, _ := cat.CRD(name)
-		names[schema.GroupKind{Group: crd.Group, Kind: crd.Names.Kind}] = terms.OfKind(crd.Group, crd.Names.Kind)
+	inCatalog := map[schema.GroupKind]string{}
+	for kind := range versionsOf(cat) {
+		inCatalog[kind.GroupKind()] = terms.OfKind(kind.Group, kind.Kind)
 	}
-	var dependencies []catalog.Dependency
-	for _, c := range controllers {
-		from := names[c.primary]
-		if from == "" {
-			continue
-		}
-		d := catalog.Dependency{Controller: c.name, From: []string{from}}
-		for _, kind := range c.kinds {
-			switch to := names[kind.GroupKind()]; {
-			case to == from:
-			case to != "":
-				d.Requires = append(d.Requires, to)
-			case !isBuiltIn(kind.Group):
-				d.Needs = append(d.Needs, kindref.Format(kind))
+	termsOf := func(kinds []schema.GroupVersionKind, except ...string) (found []string) {
+		for _, kind := range kinds {
+			if term := inCatalog[kind.GroupKind()]; term != "" && !slices.Contains(except, term) {
+				found = append(found, term)
 			}
 		}
-		slices.Sort(d.Requires)
-		slices.Sort(d.Needs)
-		d.Requires, d.Needs = slices.Compact(d.Requires), slices.Compact(d.Needs)
-		dependencies = append(dependencies, d)
+		return slices.Compact(slices.Sorted(slices.Values(found)))
+	}
+	var dependencies []catalog.Dependency
+	for _, setup := range setups {
+		awaited := slices.Concat(setup.listed, watchedAs(watches.For, setup.controllers...))
+		for _, c := range setup.controllers {
+			if i := slices.IndexFunc(c.Watches, func(w watches.Watch) bool { return w.Err != nil }); i >= 0 {
+				return nil, fmt.Errorf("the controller %s: add the type to the scheme: %w", c.Name, c.Watches[i].Err)
+			}
+			d := catalog.Dependency{Controller: c.Name, From: termsOf(watchedAs(watches.For, c))}
+			d.Requires = termsOf(slices.Concat(awaited, watchedAs(watches.Owns, c)), d.From...)
+			d.Recommends = termsOf(watchedAs(watches.Other, c), slices.Concat(d.From, d.Requires)...)
+			if len(d.From) > 0 {
+				dependencies = append(dependencies, d)
+			}
+		}
 	}
 	slices.SortStableFunc(dependencies, func(a, b catalog.Dependency) int {
 		return cmp.Or(slices.Compare(a.From, b.From), cmp.Compare(a.Controller, b.Controller))
@@ -73,11 +71,15 @@ func ReadDependencies(cat *catalog.Catalog, scheme *runtime.Scheme, addControlle
 	return dependencies, nil
 }
 
-func isBuiltIn(group string) bool {
-	// Not client-go's own scheme: many operators add their types to that.
-	builtIn := runtime.NewScheme()
-	_ = clientscheme.AddToScheme(builtIn) // it fails only on a conflict, and the scheme is empty
-	return builtIn.IsGroupRegistered(group) || group == apiextensionsv1.GroupName || group == "apiregistration.k8s.io"
+func watchedAs(role watches.Role, controllers ...watches.Controller) (kinds []schema.GroupVersionKind) {
+	for _, c := range controllers {
+		for _, watch := range c.Watches {
+			if watch.Role == role {
+				kinds = append(kinds, watch.Kind)
+			}
+		}
+	}
+	return kinds
 }
 
 // CheckDependencies returns an error that names each of the dependencies that the catalog lacks.
@@ -90,10 +92,14 @@ func CheckDependencies(cat *catalog.Catalog, dependencies []catalog.Dependency) 
 	for _, d := range dependencies {
 		from, fromErr := cat.Match(d.From...)
 		requires, requiresErr := cat.Match(d.Requires...)
-		errs = append(errs, fromErr, requiresErr)
+		recommends, recommendsErr := cat.Match(d.Recommends...)
+		errs = append(errs, fromErr, requiresErr, recommendsErr)
 		for _, name := range from {
-			for _, lacking := range unmet(cat, name, requires, d.Needs) {
-				errs = append(errs, fmt.Errorf("the controller %s of %s cannot start without %s", d.Controller, name, lacking))
+			for _, lacking := range unmet(cat, graph.Query{Include: []string{name}, NoRecommends: true}, requires) {
+				errs = append(errs, fmt.Errorf("the controller %s of %s requires %s", d.Controller, name, lacking))
+			}
+			for _, lacking := range unmet(cat, graph.Query{Include: []string{name}}, recommends) {
+				errs = append(errs, fmt.Errorf("the controller %s of %s watches %s", d.Controller, name, lacking))
 			}
 		}
 	}
@@ -103,17 +109,9 @@ func CheckDependencies(cat *catalog.Catalog, dependencies []catalog.Dependency) 
 	return nil
 }
 
-func unmet(cat *catalog.Catalog, name string, requires, needs []string) []string {
-	closure, _ := cat.Graph().Closure(graph.Query{Include: []string{name}, NoRecommends: true}) // the name is the catalog's own
-	declared := map[string]bool{}
-	for _, required := range closure.Names() {
-		declared[required] = true
-		crd, _ := cat.CRD(required)
-		for _, kind := range crd.Needs {
-			declared[kindref.Format(kind)] = true
-		}
-	}
-	return slices.DeleteFunc(slices.Concat(requires, needs), func(wanted string) bool { return declared[wanted] })
+func unmet(cat *catalog.Catalog, query graph.Query, wanted []string) []string {
+	closure, _ := cat.Graph().Closure(query) // the name in it is the catalog's own
+	return slices.DeleteFunc(slices.Clone(wanted), closure.Has)
 }
 
 const generatedMark = "# Code generated by ctrlinstall. DO NOT EDIT."

@@ -1,19 +1,8 @@
 // Package ctrlinstall keeps an operator's CRDs installed from inside its controller-runtime
 // manager. [Add] joins a catalog, a gate and the manager; package crdset does every write.
 //
-// It does not protect a controller that was added to the manager without the gate, and the
-// pod's readiness says nothing of the CRDs: an upgrade may need the pod's conversion webhook,
-// which gets no traffic until the pod is ready.
-//
-// # What runs where
-//
-// Every replica installs the selection when it starts. After that only the leader writes: it
-// follows changes to the selection, repairs a CRD that was edited or deleted, retries one that
-// is blocked, migrates stored objects and, if asked to, removes what nobody claims. The others
-// only check.
-//
-// On each replica, a controller starts once the CRDs that it watches are at this release or a
-// later one. A blocked CRD holds back its own controllers, and the rest go on.
+// It holds back only the controllers that were added through the gate. Any other starts at once,
+// and is protected only in that a write which an older CRD would prune fails.
 //
 // # The selection
 //
@@ -21,9 +10,26 @@
 // CRDSelection objects that name its catalog. Each is resolved alone, so an exclusion or a typo
 // in one changes nothing for another. One that turns invalid keeps what it had.
 //
+// A kind of the catalog that nobody selects reads as empty. When the operator creates an object
+// of it, its CRD is installed first, and the create goes on.
+//
+// # How it works
+//
+// The installer is a reconciler with a work queue. Its keys are a fixed list of tasks, and each
+// has a worker, so that a long prune, migration or upgrade delays nothing else. Watches and timers
+// only put tasks in the queue. The tasks share three things:
+//
+//	claims    what the selections ask for; an immutable value that one task replaces
+//	liveCRDs  the metadata of the cluster's CRDs, from an informer
+//	verdicts  package crdset's last word on each CRD, from which the gate's holds, the
+//	          conditions of CRDSelections, the metrics and the pod's health all follow
+//
+// It starts before the manager waits for its caches, since an informer may need a CRD to be written
+// before it can sync. So a replica writes until its caches have synced and its selection is ready.
+// From then on only the leader writes, and the others verify. Any replica installs on demand.
+//
 // # Dependencies
 //
-// [ReadDependencies] finds, with no cluster, which kinds the operator's controllers cannot work
-// without. [WriteDependencies] puts them in the catalog, and [CheckDependencies] tests that it
-// has them.
+// [ReadDependencies] finds, with no cluster, which kinds the operator's controllers own and watch.
+// [WriteDependencies] puts them in the catalog, and [CheckDependencies] tests that it has them.
 package ctrlinstall

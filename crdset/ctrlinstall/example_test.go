@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/crdset/go-crdset/catalog"
-	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/crdset/ctrlinstall"
 	"github.com/crdset/go-crdset/discovery/ctrlgate"
 )
@@ -62,12 +61,11 @@ func ExampleAdd() {
 	}
 }
 
-// This operator runs in any namespace, makes its own certificates, and once shipped its CRDs in a Helm chart.
+// This operator runs in any namespace, and makes its own certificates.
 func ExampleOptions() {
 	crds := ctrlinstall.Options{
-		CAFile:         "/certs/ca.crt",
-		Overrides:      catalog.Overrides{WebhookService: catalog.Service{Namespace: os.Getenv("POD_NAMESPACE")}},
-		InstallOptions: []crdset.Option{crdset.WithAdoptFrom("helm")},
+		CAFile:    "/certs/ca.crt",
+		Overrides: catalog.Overrides{WebhookService: catalog.Service{Namespace: os.Getenv("POD_NAMESPACE")}},
 	}
 	crds.BindFlags(flag.CommandLine)
 }
@@ -112,5 +110,5 @@ spec:
 	fmt.Println(ctrlinstall.CheckDependencies(cat, dependencies))
 	// Output:
 	// the catalog lacks dependencies; generate them again, or declare them in catalog.yaml:
-	// the controller certificate of certificates.example.com cannot start without orders.example.com
+	// the controller certificate of certificates.example.com requires orders.example.com
 }

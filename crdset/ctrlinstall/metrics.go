@@ -40,11 +40,8 @@ func registerGauge(name, help string, labels ...string) (*prometheus.GaugeVec, e
 	return nil, fmt.Errorf("registering the metric %s: %w", name, err)
 }
 
-func (m *catalogMetrics) record(counts map[state]int, success bool) {
+func (m *catalogMetrics) recordStates(counts map[state]int) {
 	for _, s := range allStates {
 		m.crds.WithLabelValues(m.catalog, string(s)).Set(float64(counts[s]))
-	}
-	if success {
-		m.lastSuccess.SetToCurrentTime()
 	}
 }

@@ -3,81 +3,109 @@ package ctrlinstall
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"slices"
+	"time"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/internal/crd/definition"
 )
 
-// ownSelection is what the operator's options and files select. It keeps the last that was valid.
+// filePollInterval is how often files are read. Unlike a notification, a read sees through the
+// links by which the kubelet swaps a mounted ConfigMap or Secret.
+const filePollInterval = time.Second
+
+// ownSelection is what the operator's options and files select. It is immutable.
 type ownSelection struct {
-	catalog *catalog.Catalog
-	options Options
-
-	set       *catalog.Set
-	overrides catalog.Overrides
+	// set is what they state, and byDefault what holds while no CRDSelection exists.
+	set, byDefault *catalog.Set
+	overrides      catalog.Overrides
+	// err is the fault in the files. The other fields then have what was last valid.
+	err error
+	// files is what was read, to tell when to resolve again.
+	files [2]file
 }
 
-// reload reads the files again. A fault in one does not keep a change in the other from taking
-// effect: the CA must rotate even while the selection has a typo.
-func (s *ownSelection) reload() error {
-	selectionErr := s.reloadSelection()
-	if s.set == nil {
-		return selectionErr
-	}
-	ca := s.overrides.CABundle
-	s.overrides = s.set.Selection().Overrides
-	if s.options.CAFile == "" {
-		return selectionErr
-	}
-	s.overrides.CABundle = ca
-	return errors.Join(selectionErr, s.reloadCA())
-}
+type file struct{ content, fault string }
 
-func (s *ownSelection) reloadSelection() error {
-	selection, err := readSelectionFile(s.options.SelectionFile)
-	if err != nil {
-		return err
-	}
-	if s.options.Pattern != "" {
-		selection.Include = append(selection.Include, s.options.Pattern)
-	}
-	selection.Overrides = mergeOverrides(s.options.Overrides, selection.Overrides)
-	set, err := s.catalog.Resolve(selection)
-	if err != nil {
-		return fmt.Errorf("the operator's CRD selection: %w", err)
-	}
-	s.set = set
-	return nil
-}
-
-func readSelectionFile(path string) (catalog.Selection, error) {
+func readFile(path string) file {
 	if path == "" {
-		return catalog.Selection{}, nil
+		return file{}
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return catalog.Selection{}, fmt.Errorf("reading the CRD selection file: %w", err)
+		return file{fault: err.Error()}
 	}
-	// It is likelier half written, or a template that gave nothing, than a wish for the defaults.
-	if len(bytes.TrimSpace(data)) == 0 {
-		return catalog.Selection{}, fmt.Errorf("the CRD selection file %s is empty; write `include: []` to select only the defaults", path)
-	}
-	return catalog.ReadSelection(path, bytes.NewReader(data))
+	return file{content: string(data)}
 }
 
-func (s *ownSelection) reloadCA() error {
-	ca, err := os.ReadFile(s.options.CAFile)
+// followFiles is the task that reads the selection file and the CA file.
+func (r *reconciler) followFiles(context.Context) (time.Duration, error) {
+	if r.options.SelectionFile == "" && r.options.CAFile == "" {
+		return 0, nil
+	}
+	last := r.own.Load()
+	if next := last.reload(r.catalog, r.options); next != last {
+		r.own.Store(next)
+		r.enqueue(taskSelect)
+	}
+	return filePollInterval, nil
+}
+
+// reload returns s itself if the files have not changed. A fault in one does not keep a change in
+// the other from taking effect: the CA must rotate even while the selection has a typo.
+func (s *ownSelection) reload(cat *catalog.Catalog, options Options) *ownSelection {
+	next := *s
+	next.files = [2]file{readFile(options.SelectionFile), readFile(options.CAFile)}
+	if s.set != nil && next.files == s.files {
+		return s
+	}
+	next.err = next.resolve(cat, options, next.files[0])
+	if options.CAFile == "" {
+		return &next
+	}
+	switch ca := next.files[1]; {
+	case ca.fault != "":
+		next.overrides.CABundle, next.err = s.overrides.CABundle, errors.Join(next.err, fmt.Errorf("reading the CA file: %s", ca.fault))
+	case !definition.IsCA([]byte(ca.content)):
+		next.overrides.CABundle, next.err = s.overrides.CABundle, errors.Join(next.err, fmt.Errorf("the CA file %s holds no certificate; give PEM, not base64", options.CAFile))
+	default:
+		next.overrides.CABundle = []byte(ca.content)
+	}
+	return &next
+}
+
+// resolve changes nothing if it fails.
+func (s *ownSelection) resolve(cat *catalog.Catalog, options Options, from file) (err error) {
+	var selection catalog.Selection
+	if from.fault != "" {
+		return fmt.Errorf("reading the CRD selection file: %s", from.fault)
+	}
+	if options.SelectionFile != "" {
+		if selection, err = catalog.ReadSelection(options.SelectionFile, bytes.NewBufferString(from.content)); err != nil {
+			return err
+		}
+	}
+	if options.Pattern != "" {
+		selection.Include = append(selection.Include, options.Pattern)
+	}
+	selection.Overrides = mergeOverrides(options.Overrides, selection.Overrides)
+	set, err := cat.Resolve(selection)
 	if err != nil {
-		return fmt.Errorf("reading the CA file: %w", err)
+		return fmt.Errorf("the operator's CRD selection: %w", err)
 	}
-	if !definition.IsCA(ca) {
-		return fmt.Errorf("the CA file %s holds no certificate; give PEM, not base64", s.options.CAFile)
+	byDefault := set
+	if selects := selection.Include != nil || len(selection.Values) > 0 || selection.NoDefaults; !selects && options.DefaultPattern != "" {
+		selection.Include = []string{options.DefaultPattern}
+		if byDefault, err = cat.Resolve(selection); err != nil {
+			return fmt.Errorf("the operator's default CRD pattern: %w", err)
+		}
 	}
-	s.overrides.CABundle = ca
+	s.set, s.byDefault, s.overrides = set, byDefault, selection.Overrides
 	return nil
 }
 
@@ -93,7 +121,8 @@ func mergeOverrides(base, file catalog.Overrides) catalog.Overrides {
 			Namespace: cmp.Or(from.Namespace, to.Namespace), Name: cmp.Or(from.Name, to.Name), Port: cmp.Or(from.Port, to.Port),
 		}
 	}
-	base.InjectCAFrom = cmp.Or(file.InjectCAFrom, base.InjectCAFrom)
+	base.InjectCAFrom, base.Versions = cmp.Or(file.InjectCAFrom, base.InjectCAFrom), cmp.Or(file.Versions, base.Versions)
+	base.Clear, base.KeepVersions = slices.Concat(base.Clear, file.Clear), slices.Concat(base.KeepVersions, file.KeepVersions)
 	base.Labels, base.Annotations = mergeMaps(base.Labels, file.Labels), mergeMaps(base.Annotations, file.Annotations)
 	return base
 }

@@ -6,28 +6,30 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/crdset/go-crdset/crdset/internal/notice"
 )
 
-// Flux reads Reconciling and Stalled, which are there only while they are true.
+// Flux and Helm read Reconciling and Stalled, which are there only while they are true.
 const (
 	conditionReady       = "Ready"
 	conditionReconciling = "Reconciling"
 	conditionStalled     = "Stalled"
 
-	reasonServed    = "Served"
-	reasonInvalid   = "InvalidSelection"
-	reasonBlocked   = "Blocked"
-	reasonNotServed = "NotServed"
-
 	// maxNamedCRDs and maxMessageBytes keep a condition readable, and within the schema's limit.
 	maxNamedCRDs    = 5
 	maxMessageBytes = 8192
+
+	// rolloutTime is how long a name that this release does not know may wait for the next release
+	// to lead. It is below the five minutes that Helm waits, so that a typo is still reported as one.
+	rolloutTime = 3 * time.Minute
 )
 
 type selectionStatus struct {
@@ -36,48 +38,83 @@ type selectionStatus struct {
 	Conditions         []metav1.Condition `json:"conditions,omitempty"`
 }
 
-func (in *installer) writeStatuses(ctx context.Context, objects []*selectionObject) error {
-	var errs []error
-	for _, object := range objects {
-		err := in.objects.writeStatus(ctx, object, readyCondition(object, in.holds))
-		if apierrors.IsConflict(err) {
-			in.requestSync()
-		} else if err != nil && !apierrors.IsNotFound(err) {
-			errs = append(errs, fmt.Errorf("writing the status of the CRDSelection %s: %w", object.GetName(), err))
+// publishStatus is the task that shows the verdicts, in the metrics and on each CRDSelection.
+func (r *reconciler) publishStatus(ctx context.Context) (requeueAfter time.Duration, err error) {
+	r.metrics.recordStates(r.verdicts.count())
+	if !r.isLeader() {
+		return 0, nil
+	}
+	for _, object := range r.claims.Load().objects {
+		untilStalled, writeErr := r.writeStatus(ctx, object)
+		// After a conflict, the informer brings the newer object.
+		if writeErr != nil && !apierrors.IsConflict(writeErr) && !apierrors.IsNotFound(writeErr) {
+			err = errors.Join(err, fmt.Errorf("writing the status of the CRDSelection %s: %w", object.GetName(), writeErr))
 		}
+		requeueAfter = sooner(requeueAfter, untilStalled)
 	}
-	return errors.Join(errs...)
-}
-
-func readyCondition(object *selectionObject, holds *holds) metav1.Condition {
-	if object.err != nil {
-		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonInvalid, Message: object.err.Error()}
-	}
-	waiting := holds.notReady(object.crds)
-	if len(waiting) == 0 {
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: reasonServed, Message: fmt.Sprintf("%d of %[1]d CRDs are served", len(object.crds))}
-	}
-	condition := metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonNotServed}
-	if slices.ContainsFunc(waiting, func(name string) bool { return holds.crds[name].state == stateBlocked }) {
-		condition.Reason = reasonBlocked
-	}
-	lines := []string{fmt.Sprintf("%d of %d CRDs are served", len(object.crds)-len(waiting), len(object.crds))}
-	for _, name := range waiting[:min(len(waiting), maxNamedCRDs)] {
-		lines = append(lines, name+" "+holds.crds[name].reason)
-	}
-	condition.Message = strings.Join(lines, ". ")
-	return condition
+	return requeueAfter, err
 }
 
 // writeStatus writes nothing if the object already says so.
-func (s *selectionObjects) writeStatus(ctx context.Context, object *selectionObject, ready metav1.Condition) error {
+func (r *reconciler) writeStatus(ctx context.Context, object selectionObject) (untilStalled time.Duration, err error) {
 	var old selectionStatus
 	fields, _ := object.Object["status"].(map[string]any)
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &old); err != nil {
-		return err
+		return 0, err
 	}
+	status, untilStalled := nextStatus(old, object, r.readyCondition(object), r.clock.Now())
+	if equality.Semantic.DeepEqual(old, status) {
+		return untilStalled, nil
+	}
+	changed := object.DeepCopy()
+	if changed.Object["status"], err = runtime.DefaultUnstructuredConverter.ToUnstructured(&status); err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	_, err = r.objects.client.UpdateStatus(ctx, changed, metav1.UpdateOptions{FieldManager: "crdset"})
+	return untilStalled, err
+}
+
+func (r *reconciler) readyCondition(object selectionObject) metav1.Condition {
+	if object.err != nil {
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: reasonInvalid, Message: object.err.Error()}
+	}
+	condition := metav1.Condition{Status: metav1.ConditionTrue, Reason: reasonServed}
+	var waiting []string
+	for _, name := range object.crds {
+		v := r.verdicts.of(name)
+		if v.served() {
+			continue
+		}
+		condition.Status, waiting = metav1.ConditionFalse, append(waiting, name+" "+v.reason)
+		if v.state == stateBlocked {
+			condition.Reason = reasonBlocked
+		} else if condition.Reason == reasonServed {
+			condition.Reason = reasonNotServed
+		}
+	}
+	summary := fmt.Sprintf("%d of %d CRDs are served", len(object.crds)-len(waiting), len(object.crds))
+	condition.Message = strings.Join(append([]string{summary}, waiting[:min(len(waiting), maxNamedCRDs)]...), ". ")
+	return condition
+}
+
+// nextStatus also returns how long it is until the object counts as stalled, if it is to.
+func nextStatus(old selectionStatus, object selectionObject, ready metav1.Condition, now time.Time) (_ selectionStatus, untilStalled time.Duration) {
 	status := selectionStatus{ObservedGeneration: object.GetGeneration(), CRDs: object.crds, Conditions: slices.Clone(old.Conditions)}
-	ready.Type, ready.ObservedGeneration, ready.Message = conditionReady, object.GetGeneration(), truncate(ready.Message, maxMessageBytes)
+	if old.ObservedGeneration != status.ObservedGeneration {
+		// The time of this condition is the start of the wait, which another leader can then continue.
+		meta.RemoveStatusCondition(&status.Conditions, conditionReconciling)
+		meta.RemoveStatusCondition(&status.Conditions, conditionStalled)
+	}
+	if object.namesUnknown && !meta.IsStatusConditionTrue(status.Conditions, conditionStalled) {
+		untilStalled = rolloutTime
+		if since := meta.FindStatusCondition(status.Conditions, conditionReconciling); since != nil {
+			untilStalled = max(0, since.LastTransitionTime.Add(rolloutTime).Sub(now))
+		}
+	}
+	ready.Type, ready.Message = conditionReady, notice.Truncate(ready.Message, maxMessageBytes)
+	ready.ObservedGeneration, ready.LastTransitionTime = object.GetGeneration(), metav1.NewTime(now)
 	meta.SetStatusCondition(&status.Conditions, ready)
 	setWhile := func(conditionType string, holds bool) {
 		if !holds {
@@ -88,26 +125,8 @@ func (s *selectionObjects) writeStatus(ctx context.Context, object *selectionObj
 		condition.Type, condition.Status = conditionType, metav1.ConditionTrue
 		meta.SetStatusCondition(&status.Conditions, condition)
 	}
-	setWhile(conditionStalled, ready.Reason == reasonInvalid)
-	setWhile(conditionReconciling, ready.Reason == reasonBlocked || ready.Reason == reasonNotServed)
-	if equality.Semantic.DeepEqual(old, status) {
-		return nil
-	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&status)
-	if err != nil {
-		return err
-	}
-	object.Object["status"] = fields
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	_, err = s.client.UpdateStatus(ctx, object.Unstructured, metav1.UpdateOptions{FieldManager: "crdset"})
-	return err
-}
-
-func truncate(text string, maxBytes int) string {
-	const ellipsis = "…"
-	if len(text) <= maxBytes {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxBytes-len(ellipsis)], "") + ellipsis
+	stalled := object.err != nil && untilStalled == 0
+	setWhile(conditionStalled, stalled)
+	setWhile(conditionReconciling, !stalled && ready.Status != metav1.ConditionTrue)
+	return status, untilStalled
 }

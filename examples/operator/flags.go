@@ -34,7 +34,7 @@ func parseFlags(set *flag.FlagSet, args []string) (flags, error) {
 	var f flags
 	set.StringVar(&f.kubeconfig, "kubeconfig", "", "the kubeconfig `file`; required outside a pod")
 	set.DurationVar(&f.pollInterval, "crd-poll-interval", 4*time.Second, "the longest time between two looks at discovery")
-	set.DurationVar(&f.gracePeriod, "crd-grace-period", 30*time.Second, "how long a kind must be missing before its controllers stop")
+	set.DurationVar(&f.gracePeriod, "crd-grace-period", 30*time.Second, "how long a kind must be missing before the gate takes it as gone")
 	set.StringVar(&f.leaderNamespace, "leader-election-namespace", "", "elect a leader, with a lease in this `namespace`")
 	set.StringVar(&f.metricsAddress, "metrics-bind-address", "0", "where to serve metrics; 0 is nowhere")
 	set.StringVar(&f.probeAddress, "health-probe-bind-address", "0", "where to serve /readyz; 0 is nowhere")

@@ -1,7 +1,9 @@
 // Operator is a controller-runtime operator that installs only the CRDs that its user names, and
-// runs each controller only while its kinds are served. Its controllers only set a status.
+// starts each controller once its kind is served. Its controllers do little more than set a status.
 //
 //	go run ./examples/operator --kubeconfig FILE --crd-pattern sql
+//
+// That selection has no Bucket. The CRD comes on demand, with the first Server that has spec.backups.
 //
 // With --crd-selections it also installs what CRDSelection objects ask of the catalog
 // "example-operator", while it runs.

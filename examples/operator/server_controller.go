@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -16,8 +18,8 @@ import (
 
 const byNetwork = "spec.network"
 
-// ServerReconciler marks a Server ready once its network is. Where Istio is installed, it also
-// keeps a VirtualService for it; only for that does it need the gate.
+// ServerReconciler marks a Server ready once its network is, and gives it a Bucket if it wants
+// backups. Where Istio is installed, it also keeps a VirtualService; only for that does it need the gate.
 type ServerReconciler struct {
 	client.Client
 	Gate *ctrlgate.Gate
@@ -49,6 +51,9 @@ func (r *ServerReconciler) Reconcile(ctx context.Context, request ctrl.Request) 
 	if err := r.updatePhase(ctx, &server); err != nil {
 		return ctrl.Result{}, err
 	}
+	if err := r.createBucket(ctx, &server); err != nil {
+		return ctrl.Result{}, err
+	}
 	istio, err := r.Gate.Served(ctx, virtualService())
 	if err != nil || !istio {
 		return ctrl.Result{}, err
@@ -72,7 +77,19 @@ func (r *ServerReconciler) updatePhase(ctx context.Context, server *Server) erro
 	return r.Status().Update(ctx, server)
 }
 
-// applyRoute reads nothing: a cached read of a kind that has just gone would wait for its return.
+// createBucket is plain controller-runtime code, although no edge leads from Server to Bucket. Without
+// that CRD the Get finds nothing, and the Create installs it.
+func (r *ServerReconciler) createBucket(ctx context.Context, server *Server) error {
+	if !server.Spec.Backups {
+		return nil
+	}
+	bucket := &Bucket{ObjectMeta: metav1.ObjectMeta{Namespace: server.Namespace, Name: server.Name + "-backups"}}
+	if err := r.Get(ctx, client.ObjectKeyFromObject(bucket), bucket); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return client.IgnoreAlreadyExists(r.Create(ctx, bucket))
+}
+
 func (r *ServerReconciler) applyRoute(ctx context.Context, server *Server) error {
 	route := virtualService()
 	route.SetNamespace(server.Namespace)

@@ -36,6 +36,7 @@ type Server struct {
 // ServerSpec says what a Server should be.
 type ServerSpec struct {
 	Network string `json:"network,omitempty"`
+	Backups bool   `json:"backups,omitempty"`
 }
 
 // Bucket is storage that depends on nothing.

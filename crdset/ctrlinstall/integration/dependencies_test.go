@@ -56,6 +56,11 @@ func (o *operator) dependency(controller, from string, requires ...string) catal
 	return catalog.Dependency{Controller: controller, From: o.terms(from), Requires: o.terms(requires...)}
 }
 
+func (o *operator) recommending(d catalog.Dependency, kinds ...string) catalog.Dependency {
+	d.Recommends = o.terms(kinds...)
+	return d
+}
+
 // addCertificateControllers has For, Owns, Watches, both forms of metadata-only watch, and an optional kind.
 func (o *operator) addCertificateControllers(_ ctrl.Manager, gate *ctrlgate.Gate) error {
 	enqueue := &handler.EnqueueRequestForObject{}
@@ -105,8 +110,8 @@ func TestTheDependenciesReadAreExactlyRight(t *testing.T) {
 	o := offline(t)
 	cat, dependencies := o.generate()
 	same(t, "dependencies", []catalog.Dependency{
-		o.dependency("certificate", "Certificate", "Issuer", "Request"),
-		o.dependency("issuer", "Issuer", "Policy"),
+		o.recommending(o.dependency("certificate", "Certificate", "Request"), "Issuer"),
+		o.recommending(o.dependency("issuer", "Issuer"), "Policy"),
 		o.dependency("monitor", "Monitor"),
 		o.dependency("order", "Order"),
 		o.dependency("policy", "Policy"),
@@ -120,23 +125,18 @@ func TestTheDependenciesReadAreExactlyRight(t *testing.T) {
 	check(t, err)
 	set, err := packed.Resolve(catalog.Selection{Include: []string{"Certificate"}, NoRecommends: true})
 	check(t, err)
-	same(t, "the closure", o.crdNames("Certificate", "Request", "Order", "Issuer", "Policy"), set.Names())
+	same(t, "the requirements", o.crdNames("Certificate", "Request", "Order"), set.Names())
 	wantText(t, set.Reason(o.crdName("Order")), "controller request")
 }
 
-func TestTheClosureOfAnyOneKindStartsItsController(t *testing.T) {
+func TestAControllerStartsOnItsRequirementsAlone(t *testing.T) {
 	t.Parallel()
-	for kind, closure := range map[string][]string{
-		"Certificate": {"Request", "Order", "Issuer", "Policy"}, "Request": {"Order"}, "Issuer": {"Policy"}, "Order": nil, "Policy": nil, "Monitor": nil,
-	} {
-		t.Run(kind, func(t *testing.T) {
-			o := newOperator(t)
-			cat, _ := o.generate()
-			o.deploy(release{number: 1, catalog: cat, addControllers: o.addCertificateControllers}, ctrlinstall.Options{Pattern: kind})
-			o.wantController(1, kind)
-			same(t, "CRDs", o.crdNames(append(closure, kind)...), o.installed())
-		})
-	}
+	o, file := newOperator(t), filepath.Join(t.TempDir(), "selection.yaml")
+	mount(t, file, "{include: [Certificate], recommends: false}")
+	cat, _ := o.generate()
+	o.startOne(release{number: 1, catalog: cat, addControllers: o.addCertificateControllers}, ctrlinstall.Options{SelectionFile: file})
+	o.wantController(1, "Certificate")
+	same(t, "CRDs", o.crdNames("Certificate", "Request", "Order"), o.installed())
 }
 
 func TestDependenciesOfOtherWaysToSetUp(t *testing.T) {
@@ -159,11 +159,11 @@ func TestDependenciesOfOtherWaysToSetUp(t *testing.T) {
 		want    []catalog.Dependency
 		wantErr string
 	}{
-		"a built-in kind gives nothing, and someone else's is needed": {
+		"a built-in kind gives nothing, and nor does another project's": {
 			setup: func(mgr ctrl.Manager) error {
 				return of(mgr, "Order").Owns(&appsv1.Deployment{}).Watches(theirs, enqueue).Complete(never)
 			},
-			want: []catalog.Dependency{{Controller: "order", From: o.terms("Order"), Needs: []string{"gateway.networking.k8s.io/v1/Gateway"}}},
+			want: []catalog.Dependency{o.dependency("order", "Order")},
 		},
 		"a controller for a kind outside the catalog gives nothing": {
 			setup: func(mgr ctrl.Manager) error {
@@ -172,16 +172,16 @@ func TestDependenciesOfOtherWaysToSetUp(t *testing.T) {
 		},
 		"a controller with no For gives nothing": {
 			setup: func(mgr ctrl.Manager) error {
-				return ctrl.NewControllerManagedBy(mgr).Named("all").Watches(o.v1("Order"), enqueue).Watches(o.v1("Issuer"), enqueue).Complete(never)
+				return ctrl.NewControllerManagedBy(mgr).Named("all").Watches(o.v1("Order"), handler.Funcs{}).Watches(o.v1("Issuer"), handler.Funcs{}).Complete(never)
 			},
 		},
-		"a kind that is listed or indexed is required": {
+		"a kind that is listed is required, and one that is indexed is not": {
 			setup: func(mgr ctrl.Manager) error {
 				return errors.Join(mgr.GetFieldIndexer().IndexField(t.Context(), o.v1("Issuer"), "a", func(client.Object) []string { return nil }),
 					of(mgr, "Order").Complete(never))
 			},
 			listed: []client.Object{o.v1("Policy")},
-			want:   []catalog.Dependency{o.dependency("order", "Order", "Issuer", "Policy")},
+			want:   []catalog.Dependency{o.dependency("order", "Order", "Policy")},
 		},
 		"controllers of one set-up start together": {
 			setup: func(mgr ctrl.Manager) error {
@@ -195,6 +195,15 @@ func TestDependenciesOfOtherWaysToSetUp(t *testing.T) {
 					WithLogConstructor(func(*ctrl.Request) logr.Logger { return logr.Discard() }).Complete(never)
 			},
 			want: []catalog.Dependency{o.dependency("acme", "Request", "Issuer", "Order")},
+		},
+		"raw sources and a logger of the author's own, after another controller": {
+			setup: func(mgr ctrl.Manager) error {
+				return errors.Join(of(mgr, "Request").Complete(never), ctrl.NewControllerManagedBy(mgr).Named("raw").
+					WatchesRawSource(source.Kind[client.Object](mgr.GetCache(), o.v1("Order"), enqueue)).
+					WatchesRawSource(source.Kind[client.Object](mgr.GetCache(), o.v1("Issuer"), handler.Funcs{})).
+					WithLogConstructor(func(*ctrl.Request) logr.Logger { return logr.Discard() }).Complete(never))
+			},
+			want: []catalog.Dependency{o.recommending(o.dependency("raw", "Order", "Request"), "Issuer"), o.dependency("request", "Request", "Order")},
 		},
 		"a source that queues a request at once": {
 			setup: func(mgr ctrl.Manager) error {
@@ -236,17 +245,16 @@ func TestDependenciesOfOtherWaysToSetUp(t *testing.T) {
 
 func TestCheckDependenciesNamesWhatTheCatalogLacks(t *testing.T) {
 	o := offline(t)
-	read := o.dependency("certificate", "Certificate", "Order", "Issuer")
-	read.Needs = []string{"other.example.com/v1/Met", "other.example.com/v1/Unmet"}
+	read := o.recommending(o.dependency("certificate", "Certificate", "Order", "Issuer"), "Request", "Policy")
 	cat := loadCatalog(t, o.certificateCRDs(), catalog.WithDependencies(
 		catalog.Dependency{From: []string{"Certificate"}, Requires: []string{"Request"}, Recommends: []string{"Issuer"}},
-		catalog.Dependency{From: []string{"Request"}, Requires: []string{"Order"}, Needs: read.Needs[:1]}))
+		catalog.Dependency{From: []string{"Request"}, Requires: []string{"Order"}}))
 	err := ctrlinstall.CheckDependencies(cat, []catalog.Dependency{read})
 	if err == nil {
 		t.Fatal("no error")
 	}
-	start := "the controller certificate of " + o.crdName("Certificate") + " cannot start without "
-	same(t, "lines", []string{start + o.crdName("Issuer"), start + read.Needs[1]}, strings.Split(err.Error(), "\n")[1:])
+	start := "the controller certificate of " + o.crdName("Certificate") + " "
+	same(t, "lines", []string{start + "requires " + o.crdName("Issuer"), start + "watches " + o.crdName("Policy")}, strings.Split(err.Error(), "\n")[1:])
 }
 
 func TestWriteDependenciesReplacesOnlyItsOwnFile(t *testing.T) {

@@ -59,18 +59,18 @@ func TestTheSelectionFileAndTheCAAreFollowed(t *testing.T) {
 	o.wantController(1, "Bucket")
 	o.wantController(1, "Widget")
 	o.awaitInstalled("Topic", "Bucket", "Widget")
-	o.settle()
+	o.resync()
 
 	mount(t, options.CAFile, "half a file")
 	wantText(t, o.awaitEvent(o.group, "InvalidSelection")[0], "holds no certificate")
-	same(t, "writes with a bad CA", nil, o.writesDuring(0))
+	same(t, "writes with a bad CA", nil, o.writesAtRest())
 
 	// The CA rotates even while the selection has a typo, and no controller is restarted for it.
 	mount(t, options.SelectionFile, "include: [Bukcet]")
 	mount(t, options.CAFile, string(secondCA))
 	testcluster.Eventually(t, "the new CA", func() bool { return bytes.Equal(definition.CABundle(o.live("Widget")), secondCA) })
 	same(t, "the webhook's namespace", "from-file", o.live("Widget").Spec.Conversion.Webhook.ClientConfig.Service.Namespace)
-	o.settle()
+	o.resync()
 	same(t, "starts of the controller", 1, o.leader().status("Widget").Starts)
 }
 
@@ -79,7 +79,7 @@ func TestOnlyTheLeaderRepairs(t *testing.T) {
 	o := newOperator(t)
 	o.deploy(o.sample(1), ctrlinstall.Options{Pattern: "Bucket;Queue"})
 	o.wantController(1, "Bucket")
-	o.settle()
+	same(t, "writes at rest", nil, o.writesAtRest())
 
 	edit := client.RawPatch(types.JSONPatchType, []byte(`[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec"}]`))
 	check(t, o.admin.Patch(t.Context(), o.live("Bucket"), edit))
@@ -114,7 +114,7 @@ func TestVerifyHoldsBackOnlyControllersWhoseCRDsAreStale(t *testing.T) {
 	o.awaitHeld("Bucket", "is behind this release")
 	o.awaitHeld("Topic", "is not installed")
 	o.awaitEvent(o.crdName("Bucket"), "Stale")
-	same(t, "writes", nil, o.writesDuring(0))
+	same(t, "writes", nil, o.writesAtRest())
 
 	o.install(second, options, "*")
 	o.awaitReconciled(2, "v1", "Bucket", "early")
@@ -127,15 +127,15 @@ func TestSomeoneElsesCRDIsUsedOnlyIfItIsNotBehind(t *testing.T) {
 	options := ctrlinstall.Options{Pattern: "Bucket"}
 	check(t, o.admin.Create(t.Context(), o.crd("Bucket", 1), client.FieldOwner("kubectl-create")))
 	o.deploy(o.sample(2), options)
-	o.awaitHeld("Bucket", "is behind this release")
+	o.awaitHeld("Bucket", "status.seenBy2")
 
 	// Neither is selected.
 	check(t, o.admin.Create(t.Context(), o.crd("Queue", 1)))
 	check(t, o.admin.Create(t.Context(), o.crd("Topic", 3)))
 	o.wantController(2, "Topic")
-	o.awaitHeld("Queue", "is behind this release")
+	o.awaitHeld("Queue", "status.seenBy2")
 
-	options.InstallOptions = []crdset.Option{crdset.WithAdoptFrom("kubectl")}
+	options.AdoptFrom = "helm,kubectl"
 	o.recreate(o.sample(2), options)
 	o.wantController(2, "Bucket")
 }
@@ -150,7 +150,7 @@ func TestTheRoleForOneSelectionIsEnoughToInstallIt(t *testing.T) {
 	check(t, err)
 	var role rbacv1.ClusterRole
 	check(t, yaml.Unmarshal(data, &role))
-	o.start(testproxy.New(t, testcluster.Identity(t, o.config, append(role.Rules, o.ownRules()...)...)), first, options)
+	o.startWith(first, options, role.Rules...)
 	o.wantController(1, "Server")
 	o.install(first, options, "Bucket")
 	o.wantController(1, "Bucket")
@@ -168,7 +168,7 @@ func TestControllersRunWhileTheirCRDIsDeletedSoThatFinalizersFinish(t *testing.T
 
 	o.deploy(o.sample(1), options)
 	o.awaitReconciled(1, "v1", "Bucket", "guarded")
-	same(t, "writes while it waits", nil, o.writesDuring(0))
+	same(t, "writes while it waits", nil, o.writesAtRest())
 	same(t, "starts of the controller", 1, o.leader().status("Bucket").Starts)
 	check(t, o.admin.Patch(t.Context(), bucket, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`))))
 	o.awaitRecreated(deleted)
@@ -209,4 +209,93 @@ func TestAnUpgradeGoesOnWhileACRDThatItRequiresIsDeleted(t *testing.T) {
 	o.deploy(o.sample(2), options)
 	o.wantController(2, "Server")
 	check(t, o.admin.Patch(t.Context(), network, client.RawPatch(types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`))))
+}
+
+func TestTheDefaultPatternHoldsWhileNothingElseSelects(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string][]string{
+		"overrides: {labels: {team: a}}": {"Bucket", "Queue", "Topic"},
+		"exclude: [Queue]":               {"Bucket", "Topic"},
+		"include: [Network]":             {"Network"},
+		"include: []":                    nil,
+	} {
+		t.Run(file, func(t *testing.T) {
+			o, path := newOperator(t), filepath.Join(t.TempDir(), "selection.yaml")
+			mount(t, path, file)
+			o.startOne(o.sample(1), ctrlinstall.Options{DefaultPattern: "Bucket;Queue;Topic", SelectionFile: path}).awaitHealthy(t)
+			same(t, "CRDs", o.crdNames(want...), o.installed())
+		})
+	}
+	t.Run("a CRDSelection", func(t *testing.T) {
+		o := newOperator(t)
+		o.install(release{catalog: selectionKind(t)}, ctrlinstall.Options{})
+		o.selects("team", "include: [Network]")
+		o.startOne(o.sample(1), ctrlinstall.Options{DefaultPattern: "Bucket", Selections: true}).awaitHealthy(t)
+		o.resync()
+		same(t, "CRDs", o.crdNames("Network"), o.installed())
+		check(t, o.admin.Delete(t.Context(), o.selection("team")))
+		o.awaitInstalled("Network", "Bucket")
+	})
+	t.Run("another mode", func(t *testing.T) {
+		o := newOperator(t)
+		o.startWith(o.sample(1), ctrlinstall.Options{DefaultPattern: "*", Management: ctrlinstall.None}).awaitHealthy(t)
+		o.stopAll()
+		o.startOne(o.sample(1), ctrlinstall.Options{DefaultPattern: "Bucket", Management: ctrlinstall.Verify})
+		o.awaitHeld("Bucket", "is not installed")
+	})
+}
+
+func TestOfTwoInstallationsTheFirstStands(t *testing.T) {
+	t.Parallel()
+	first, second := newOperator(t), newOperator(t)
+	second.group, second.lease = first.group, second.group
+	labelled := func(team string) ctrlinstall.Options {
+		return ctrlinstall.Options{Pattern: "Bucket", Overrides: catalog.Overrides{Labels: map[string]string{"team": team}}}
+	}
+	first.startOne(first.sample(1), labelled("a")).awaitHealthy(t)
+	written := first.live("Bucket")
+	pod := second.startOne(second.sample(1), labelled("b"))
+	pod.awaitHealthy(t)
+	wantText(t, strings.Join(second.awaitEvent(written.Name, "Warning"), "\n"), first.user.Impersonate.UserName)
+	same(t, "the second's writes", nil, second.writesAtRest())
+	same(t, "the first's writes", nil, first.writesAtRest())
+	same(t, "the label", "a", first.live("Bucket").Labels["team"])
+
+	// One installation may change its own mind.
+	first.stopAll()
+	first.startOne(first.sample(1), labelled("c"))
+	testcluster.Eventually(t, "the new label", func() bool { return first.live("Bucket").Labels["team"] == "c" })
+}
+
+func TestAnOlderOperatorRotatesTheCAAndChangesNothingElse(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	options := ctrlinstall.Options{Pattern: "Widget", CAFile: filepath.Join(t.TempDir(), "ca.crt")}
+	firstCA, _ := newCertificate(t)
+	secondCA, _ := newCertificate(t)
+	mount(t, options.CAFile, string(firstCA))
+	o.install(o.release(2, []*crd{withWebhook(o.crd("Widget", 2))}), options, "Widget")
+	want := o.live("Widget")
+
+	o.startOne(o.release(1, []*crd{withWebhook(o.crd("Widget", 1))}), options)
+	o.wantController(1, "Widget")
+	mount(t, options.CAFile, string(secondCA))
+	testcluster.Eventually(t, "the new CA", func() bool { return bytes.Equal(definition.CABundle(o.live("Widget")), secondCA) })
+	want.Spec.Conversion.Webhook.ClientConfig.CABundle = secondCA
+	got := o.live("Widget")
+	same(t, "the spec", want.Spec, got.Spec)
+	same(t, "the release", "2.0.0", got.Annotations[definition.VersionAnnotation])
+}
+
+func TestTheCommandRemovesACRDWhileTheOperatorRuns(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	options := ctrlinstall.Options{Pattern: "Bucket"}
+	o.install(o.sample(1), options, "Bucket", "Queue")
+	o.deploy(o.sample(1), options)
+	o.wantController(1, "Bucket")
+	_, err := crdset.Remove(t.Context(), o.config, o.sample(1).catalog, []string{"Queue"})
+	check(t, err)
+	o.resync()
+	same(t, "CRDs", o.crdNames("Bucket"), o.installed())
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -30,9 +31,11 @@ func TestFlagsBindToBothKindsOfFlagSet(t *testing.T) {
 	for name, flags := range map[string]parser{"flag": flag.NewFlagSet("", flag.ContinueOnError), "pflag": pflag.NewFlagSet("", pflag.ContinueOnError)} {
 		options := ctrlinstall.Options{Pattern: "the default", CAFile: "replaced"}
 		options.BindFlags(flags)
-		check(t, flags.Parse(strings.Fields("--crd-selection-file f --crd-management verify --crd-selections --crd-prune-after 1h --crd-ca-file ca")))
+		check(t, flags.Parse(strings.Fields("--crd-selection-file f --crd-management verify --crd-selections --crd-prune-after 1h --crd-ca-file ca "+
+			"--crd-on-demand=false --crd-adopt-from helm --crd-versions newest")))
 		same(t, name, ctrlinstall.Options{
 			Pattern: "the default", SelectionFile: "f", Management: ctrlinstall.Verify, Selections: true, PruneAfter: time.Hour, CAFile: "ca",
+			OnDemand: ptr.To(false), AdoptFrom: "helm", Overrides: catalog.Overrides{Versions: "newest"},
 		}, options)
 	}
 }
@@ -70,7 +73,14 @@ func TestAddRefusesBadSettingsBeforeAnyRequest(t *testing.T) {
 		{"above zero", named, ctrlinstall.Options{PruneAfter: -time.Hour}},
 		{"bucket", named, ctrlinstall.Options{Pattern: "bukcet"}},
 		{"no such file", named, ctrlinstall.Options{SelectionFile: filepath.Join(t.TempDir(), "missing")}},
-		{"is empty", named, ctrlinstall.Options{SelectionFile: file("")}},
+		{"states no selection", named, ctrlinstall.Options{SelectionFile: file("")}},
+		{"states no selection", named, ctrlinstall.Options{SelectionFile: file("# include: [Bucket]\n---\n"), DefaultPattern: "*"}},
+		{"default crd pattern", named, ctrlinstall.Options{DefaultPattern: "bukcet"}},
+		{"hlem", named, ctrlinstall.Options{AdoptFrom: "kubectl, hlem"}},
+		{"drop one of them", named, ctrlinstall.Options{Management: ctrlinstall.Verify, AdoptFrom: "helm"}},
+		{"all or newest", named, ctrlinstall.Options{Overrides: catalog.Overrides{Versions: "latest"}}},
+		{"above zero", named, ctrlinstall.Options{InstallOptions: []crdset.Option{crdset.WithConcurrency(0)}}},
+		{"dry run", named, ctrlinstall.Options{InstallOptions: []crdset.Option{crdset.WithDryRun()}}},
 		{"file:2", named, ctrlinstall.Options{SelectionFile: file("include: []\nexclud: [a]\n")}},
 		{"holds no certificate", named, ctrlinstall.Options{CAFile: file("Cg==")}},
 		{"webhookservice.port", named, ctrlinstall.Options{Overrides: catalog.Overrides{WebhookService: catalog.Service{Port: -1}}}},
@@ -84,10 +94,10 @@ func TestAddRefusesBadSettingsBeforeAnyRequest(t *testing.T) {
 	same(t, "requests", nil, proxy.Take())
 }
 
-func TestBadInstallOptionsStopTheManager(t *testing.T) {
+func TestConsentForAnUnknownCRDStopsTheManager(t *testing.T) {
 	mgr, gate, _ := newManager(t)
 	cat := loadCatalog(t, []*crd{testcrd.New(testcluster.Group(), "Bucket")}, catalog.WithName("mine"))
-	check(t, ctrlinstall.Add(mgr, gate, cat, ctrlinstall.Options{InstallOptions: []crdset.Option{crdset.WithConcurrency(0)}}))
+	check(t, ctrlinstall.Add(mgr, gate, cat, ctrlinstall.Options{InstallOptions: []crdset.Option{crdset.WithAdoptFor("bukcet")}}))
 	if err := mgr.Start(t.Context()); !errors.Is(err, crdset.ErrUsage) {
 		t.Errorf("got %v, want bad usage", err)
 	}

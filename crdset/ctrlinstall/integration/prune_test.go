@@ -1,6 +1,7 @@
 package integration_test
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -10,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/crdset/ctrlinstall"
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
@@ -17,9 +20,26 @@ import (
 	"github.com/crdset/go-crdset/internal/testing/testproxy"
 )
 
-const pruneAfter = 300 * time.Millisecond
+const pruneAfter = 24 * time.Hour
 
 var pruning = ctrlinstall.Options{Selections: true, PruneAfter: pruneAfter}
+
+// overdue lets the time of every unclaimed CRD run out.
+func (o *operator) overdue() {
+	o.Helper()
+	o.resync() // so that the leader has started each CRD's time
+	o.pass(pruneAfter)
+	o.resync()
+}
+
+// prunesTo lets days pass until exactly these kinds are left.
+func (o *operator) prunesTo(kinds ...string) {
+	o.Helper()
+	testcluster.Eventually(o, fmt.Sprint("only ", kinds, " to be left"), func() bool {
+		o.overdue()
+		return slices.Equal(o.installed(), o.crdNames(kinds...))
+	})
+}
 
 func TestOnlyWhatIsUnclaimedAndEmptyGoes(t *testing.T) {
 	t.Parallel()
@@ -32,34 +52,47 @@ func TestOnlyWhatIsUnclaimedAndEmptyGoes(t *testing.T) {
 	o.selects("goes", "include: [Database, Bucket, Queue, Topic]")
 	o.awaitStatus("goes", "Served")
 	o.wantController(1, "Bucket")
-	o.settle()
+	o.resync()
 
 	check(t, o.admin.Delete(t.Context(), o.selection("goes")))
+	o.resync()
+	same(t, "CRDs before their time", 6, len(o.installed()))
+	o.overdue()
 	o.awaitInstalled("Network", "Bucket", "Topic")
 	o.awaitEvent(o.crdName("Queue"), "Removed")
 	wantText(t, o.awaitEvent(o.crdName("Bucket"), "Kept")[0], "objects")
-	o.awaitHeld("Queue", "is not selected")
-	same(t, "writes at rest", nil, o.writesDuring(1500*time.Millisecond))
+	same(t, "writes at rest", nil, o.writesAtRest())
 	same(t, "Events on the CRD that was kept", 1, len(o.awaitEvent(o.crdName("Bucket"), "Kept")))
 
 	// Its controller still runs, and it goes once it is empty.
 	o.put("v1", "Bucket", "late", nil)
 	check(t, o.admin.Delete(t.Context(), o.awaitReconciled(1, "v1", "Bucket", "late")))
 	check(t, o.admin.Delete(t.Context(), o.object("v1", "Bucket", "for-release-1")))
+	o.overdue()
 	o.awaitInstalled("Network", "Topic")
 }
 
-func TestNothingGoesUnlessAskedOrBeforeItsTime(t *testing.T) {
+func TestNothingGoesUnlessAsked(t *testing.T) {
 	t.Parallel()
-	for _, after := range []time.Duration{0, time.Hour} {
-		o := newOperator(t)
-		options := ctrlinstall.Options{Pattern: "Topic", PruneAfter: after}
-		o.install(o.sample(1), options, "Topic", "Queue")
-		o.deploy(o.sample(1), options)
-		o.wantController(1, "Topic")
-		same(t, "writes", nil, o.writesDuring(0))
-		same(t, "CRDs", o.crdNames("Topic", "Queue"), o.installed())
-	}
+	o := newOperator(t)
+	options := ctrlinstall.Options{Pattern: "Topic"}
+	o.install(o.sample(1), options, "Topic", "Queue")
+	o.startOne(o.sample(1), options)
+	o.wantController(1, "Topic")
+	o.overdue()
+	same(t, "writes", nil, o.writesAtRest())
+	same(t, "CRDs", o.crdNames("Topic", "Queue"), o.installed())
+}
+
+func TestAPruneKeepsAKindThatAnotherProgramWatches(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	o.install(o.sample(1), pruning, "Topic", "Queue")
+	testcluster.Identity(t, o.config, rbacv1.PolicyRule{APIGroups: []string{o.group}, Resources: []string{"topics"}, Verbs: []string{"watch"}})
+	o.startOne(o.sample(1), pruning).awaitHealthy(t)
+	o.overdue()
+	o.awaitInstalled("Topic") // the operator's own role names both, and nothing is selected
+	o.awaitEvent(o.crdName("Topic"), "Kept")
 }
 
 func isSelectionRead(r *http.Request) bool {
@@ -100,14 +133,14 @@ func TestDoubtAboutASelectionRemovesNothing(t *testing.T) {
 				o.start(proxy, o.sample(1), pruning)
 			}
 			o.leader()
-			o.writesDuring(5 * pruneAfter)
+			o.overdue()
 			same(t, "CRDs", o.crdNames("Bucket", "Queue"), o.installed())
 			same(t, "the generation of Queue's CRD, which a fence would raise", 1, o.live("Queue").Generation)
 			for _, mend := range mends {
 				mend()
 			}
-			o.settle()
-			o.awaitInstalled("Bucket")
+			o.awaitStatus("team", "Served")
+			o.prunesTo("Bucket")
 		})
 	}
 }
@@ -122,47 +155,58 @@ func beforeDoubt(t *testing.T) (*operator, []*testproxy.Proxy) {
 	return o, []*testproxy.Proxy{testproxy.New(t, identity), testproxy.New(t, identity)}
 }
 
-func TestACacheThatHasNotSyncedRemovesNothingThatIsClaimed(t *testing.T) {
+func TestAClaimThatTheWatchMissedKeepsTheCRD(t *testing.T) {
 	t.Parallel()
 	o, proxies := beforeDoubt(t)
-	var stalled atomic.Int64
-	for _, proxy := range proxies {
-		proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-			if isSelectionRead(r) && (r.URL.Query().Has("watch") || r.URL.Query().Has("resourceVersion")) {
-				stalled.Add(1)
-				<-r.Context().Done()
-				return
-			}
-			next.ServeHTTP(w, r)
-		})
-		o.start(proxy, o.sample(1), pruning)
-	}
-	testcluster.Eventually(t, "the informers to stall", func() bool { return stalled.Load() >= 2 })
-	o.awaitInstalled("Bucket")
-	o.writesDuring(5 * pruneAfter)
-	same(t, "the generation of Bucket's CRD", 1, o.live("Bucket").Generation)
-}
-
-func TestAClaimMadeWhileARemovalIsPlannedKeepsTheCRD(t *testing.T) {
-	t.Parallel()
-	o, proxies := beforeDoubt(t)
-	uid := o.live("Queue").UID
-	var claimed atomic.Bool
+	var deaf atomic.Bool
 	proxies[0].Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		// With no controller, only a removal looks at the objects.
-		if strings.HasSuffix(r.URL.Path, "/queues") && !claimed.Swap(true) {
-			if err := o.trySelect("late", "include: [Queue]"); err != nil {
-				t.Error(err)
-			}
+		if isSelectionRead(r) && r.URL.Query().Has("watch") {
+			w = mutedWriter{w, &deaf}
 		}
 		next.ServeHTTP(w, r)
 	})
-	noControllers := o.sample(1)
-	noControllers.addControllers = addNoControllers
-	o.start(proxies[0], noControllers, pruning)
-	testcluster.Eventually(t, "the removal to be planned", claimed.Load)
-	o.settle()
+	pod := o.start(proxies[0], o.sample(1), pruning)
+	o.awaitStatus("team", "Served")
+	deaf.Store(true)
+	o.selects("late", "include: [Queue]")
+	o.overdue()
+	tries := pod.finished("Prune")
+	o.overdue()
+	testcluster.Eventually(t, "a prune", func() bool { return pod.finished("Prune") > tries })
+	same(t, "the generation of Queue's CRD, which a fence would raise", 1, o.live("Queue").Generation)
+}
+
+// mutedWriter drops a watch's events while it is muted.
+type mutedWriter struct {
+	http.ResponseWriter
+	muted *atomic.Bool
+}
+
+func (w mutedWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w mutedWriter) Write(data []byte) (int, error) {
+	if w.muted.Load() {
+		return len(data), nil
+	}
+	return w.ResponseWriter.Write(data)
+}
+
+func TestAPruneDelaysNoInstallAndGivesWayToAClaim(t *testing.T) {
+	t.Parallel()
+	o, proxies := beforeDoubt(t)
+	uid, options := o.live("Queue").UID, pruning
+	options.InstallOptions = patient
+	held, _ := holdBack(proxies[0], func(r *http.Request) bool { return r.Method == http.MethodDelete })
+	o.start(proxies[0], o.sample(1), options)
+	o.awaitStatus("team", "Served")
+	o.overdue()
+	testcluster.Eventually(t, "the deletion", func() bool { return held.Load() > 0 })
+
+	o.selects("other", "include: [Topic]")
+	o.awaitStatus("other", "Served")
+	o.selects("late", "include: [Queue]")
 	o.awaitStatus("late", "Served")
+	o.wantController(1, "Queue") // so its fence has been lifted
 	same(t, "the CRD's UID", uid, o.live("Queue").UID)
 }
 
@@ -173,18 +217,19 @@ func TestATypoInTheSelectionFileRemovesNothing(t *testing.T) {
 	mount(t, file, "include: [Bucket, Queue]")
 	o.deploy(o.sample(1), ctrlinstall.Options{SelectionFile: file, PruneAfter: pruneAfter})
 	o.awaitInstalled("Bucket", "Queue")
-	o.settle()
+	o.resync()
 	for want, change := range map[string]func(){
-		"Bukcet":       func() { mount(t, file, "include: [Bukcet]") },
-		"is empty":     func() { mount(t, file, "\n") },
-		"no such file": func() { check(t, os.Remove(file)) },
+		"Bukcet":              func() { mount(t, file, "include: [Bukcet]") },
+		"states no selection": func() { mount(t, file, "# nothing\n") },
+		"no such file":        func() { check(t, os.Remove(file)) },
 	} {
 		change()
 		testcluster.Eventually(t, "the fault to be logged", func() bool { return o.leader().logged(want) > 0 })
-		same(t, "writes with "+want, nil, o.writesDuring(2*pruneAfter))
+		o.overdue()
+		same(t, "writes with "+want, nil, o.writesAtRest())
 	}
 	mount(t, file, "include: [Bucket]")
-	o.awaitInstalled("Bucket")
+	o.prunesTo("Bucket")
 }
 
 func TestAnOrphanThatIsNamedLikeAnAPIGroupTakesNothingWithIt(t *testing.T) {
@@ -195,12 +240,11 @@ func TestAnOrphanThatIsNamedLikeAnAPIGroupTakesNothingWithIt(t *testing.T) {
 	bucket := testcrd.New(o.crdName("Thing"), "Bucket")
 	second := o.release(2, []*crd{bucket, o.crd("Queue", 1)})
 	second.addControllers = addNoControllers
+	o.identity(o.release(1, []*crd{o.crd("Thing", 1)}), options) // a role lets an operator remove only its own release's CRDs
 	o.deploy(second, options)
-	kept := []string{bucket.Name, o.crdName("Thing")}
-	testcluster.Eventually(t, "only Queue to go", func() bool { return slices.Equal(o.installed(), kept) })
+	o.leader().awaitHealthy(t)
 	uid := o.liveByName(bucket.Name).UID
-	o.settle()
-	same(t, "writes", nil, o.writesDuring(2*pruneAfter))
-	same(t, "CRDs", kept, o.installed())
+	o.overdue()
+	testcluster.Eventually(t, "only Bucket to stay", func() bool { return slices.Equal(o.installed(), []string{bucket.Name}) })
 	same(t, "the UID of Bucket's CRD", uid, o.liveByName(bucket.Name).UID)
 }

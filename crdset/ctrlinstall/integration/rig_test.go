@@ -1,14 +1,16 @@
 package integration_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -25,11 +27,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/clock"
+	testingclock "k8s.io/utils/clock/testing"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
@@ -37,6 +42,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/crdset/ctrlinstall"
 	"github.com/crdset/go-crdset/crdset/render"
 	"github.com/crdset/go-crdset/discovery"
@@ -94,10 +100,15 @@ func loadCatalog(t testing.TB, crds []*crd, opts ...catalog.Option) *catalog.Cat
 type operator struct {
 	testing.TB
 	group  string
+	lease  string
 	config *rest.Config
 	admin  client.Client
 	// service stands before the replicas' webhook servers, if they have any.
 	service *service
+	// clock is the replicas' own. It follows real time, and a test can move it further.
+	clock *testingclock.FakeClock
+	// user is the operator's service account, which gains the rights of each release.
+	user *rest.Config
 
 	mu       sync.Mutex
 	replicas []*replica
@@ -106,12 +117,16 @@ type operator struct {
 func newOperator(t testing.TB) *operator {
 	t.Helper()
 	o := &operator{TB: t, group: testcluster.Group(), config: testcluster.Unthrottled(testcluster.SharedKube(t))}
+	o.lease = o.group
 	scheme := runtime.NewScheme()
 	check(t, apiextensionsv1.AddToScheme(scheme))
 	check(t, eventsv1.AddToScheme(scheme))
 	var err error
 	o.admin, err = client.New(o.config, client.Options{Scheme: scheme})
 	check(t, err)
+	o.clock = testingclock.NewFakeClock(time.Now())
+	const tick = 10 * time.Millisecond
+	go wait.UntilWithContext(t.Context(), func(context.Context) { o.clock.Step(tick) }, tick)
 	return o
 }
 
@@ -139,6 +154,7 @@ type release struct {
 	webhook bool
 	// addControllers, if set, takes the place of those controllers.
 	addControllers func(ctrl.Manager, *ctrlgate.Gate) error
+	cache          cache.Options
 }
 
 func (o *operator) release(number int, crds []*crd, dependencies ...catalog.Dependency) release {
@@ -170,16 +186,27 @@ func (o *operator) identity(r release, options ctrlinstall.Options) *rest.Config
 	check(o, err)
 	var role rbacv1.ClusterRole
 	check(o, yaml.UnmarshalStrict(data, &role))
-	return testcluster.Identity(o, o.config, append(role.Rules, o.ownRules()...)...)
+	if o.user == nil {
+		o.user = testcluster.Identity(o, o.config, o.ownRules()...)
+	}
+	testcluster.Grant(o, o.config, o.user, role.Rules...)
+	return o.user
 }
 
 func (o *operator) ownRules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		{APIGroups: []string{"coordination.k8s.io"}, Resources: []string{"leases"}, Verbs: []string{"get", "create", "update"}},
-		{APIGroups: []string{o.group}, Resources: []string{"*"}, Verbs: []string{"list", "watch"}},
+		{APIGroups: []string{o.group}, Resources: []string{"*"}, Verbs: []string{"list", "watch", "create", "patch", "delete"}},
 		{APIGroups: []string{o.group}, Resources: []string{"*/status"}, Verbs: []string{"update"}},
 	}
 }
+
+type clockedManager struct {
+	ctrl.Manager
+	clock clock.WithTicker
+}
+
+func (m clockedManager) Clock() clock.WithTicker { return m.clock }
 
 // replica is one pod.
 type replica struct {
@@ -201,6 +228,23 @@ func (r *replica) logged(words string) (lines int) {
 		}
 	}
 	return lines
+}
+
+func (r *replica) finished(task string) (times int) {
+	return r.logged(`"task"="` + task + `"`)
+}
+
+func (r *replica) awaitHealthy(t testing.TB) {
+	t.Helper()
+	testcluster.Eventually(t, "the pod to be healthy", func() bool { return r.gate.Healthy(nil) == nil })
+}
+
+func (r *replica) awaitUnhealthy(t testing.TB, words string) {
+	t.Helper()
+	testcluster.Eventually(t, "the pod to be unhealthy with "+words, func() bool {
+		err := r.gate.Healthy(nil)
+		return err != nil && strings.Contains(err.Error(), words)
+	})
 }
 
 func (r *replica) leads() bool {
@@ -226,17 +270,29 @@ func (o *operator) deploy(r release, options ctrlinstall.Options) {
 	o.leader()
 }
 
+// startWith starts one replica whose only rights on CRDs are these.
+func (o *operator) startWith(r release, options ctrlinstall.Options, rules ...rbacv1.PolicyRule) *replica {
+	o.Helper()
+	return o.start(testproxy.New(o, testcluster.Identity(o, o.config, append(rules, o.ownRules()...)...)), r, options)
+}
+
+// startOne starts one replica that has the rendered role.
+func (o *operator) startOne(r release, options ctrlinstall.Options) *replica {
+	o.Helper()
+	return o.start(testproxy.New(o, o.identity(r, options)), r, options)
+}
+
 func (o *operator) start(proxy *testproxy.Proxy, r release, options ctrlinstall.Options) *replica {
 	o.Helper()
 	pod := &replica{proxy: proxy}
 	managerOptions := ctrl.Options{
-		Metrics: metricsserver.Options{BindAddress: "0"},
+		Metrics: metricsserver.Options{BindAddress: "0"}, Cache: r.cache,
 		Logger: funcr.New(func(prefix, args string) {
 			pod.mu.Lock()
 			defer pod.mu.Unlock()
 			pod.log = append(pod.log, prefix+" "+args)
-		}, funcr.Options{}),
-		LeaderElection: true, LeaderElectionNamespace: "default", LeaderElectionID: o.group, LeaderElectionReleaseOnCancel: true,
+		}, funcr.Options{Verbosity: 2}),
+		LeaderElection: true, LeaderElectionNamespace: "default", LeaderElectionID: o.lease, LeaderElectionReleaseOnCancel: true,
 		// The lease ends within a test's wait, since its release can lose a race with a cancelled renewal.
 		LeaseDuration: ptr.To(time.Minute), RenewDeadline: ptr.To(45 * time.Second), RetryPeriod: ptr.To(250 * time.Millisecond),
 	}
@@ -249,7 +305,7 @@ func (o *operator) start(proxy *testproxy.Proxy, r release, options ctrlinstall.
 	check(o, err)
 	pod.gate, err = ctrlgate.New(pod.mgr)
 	check(o, err)
-	check(o, ctrlinstall.Add(pod.mgr, pod.gate, r.catalog, options))
+	check(o, ctrlinstall.Add(clockedManager{pod.mgr, o.clock}, pod.gate, r.catalog, options))
 	if r.webhook && o.service != nil {
 		pod.mgr.GetWebhookServer().Register("/convert", converter{})
 	}
@@ -279,7 +335,7 @@ func (o *operator) start(proxy *testproxy.Proxy, r release, options ctrlinstall.
 			pod.mu.Lock()
 			defer pod.mu.Unlock()
 			o.Logf("release %d, %v:\n%s", r.number, pod.gate.Statuses(), strings.Join(slices.DeleteFunc(pod.log, func(line string) bool {
-				return !strings.HasPrefix(line, "ctrl")
+				return !strings.HasPrefix(line, "ctrl") || !strings.Contains(line, `"level"=0`) && !strings.Contains(line, `"error"=`)
 			}), "\n"))
 		}
 	})
@@ -508,57 +564,74 @@ func (o *operator) awaitEvent(name, reason string) (notes []string) {
 	return notes
 }
 
-// settle returns once every replica has finished the sync that it was in. Until then one can still
-// send a write that another has already made, or report what the cluster already shows.
-func (o *operator) settle() {
-	o.Helper()
-	o.writesDuring(0)
-}
+// pass moves the replicas' clock on.
+func (o *operator) pass(d time.Duration) { o.clock.Step(d) }
 
-// marksASync picks out the installer's own list of CRDs, which a sync makes once, or twice if it
-// creates one. Package crdset makes many more in a sync, and does not accept plain JSON for them.
-func marksASync(request testproxy.Request) bool {
-	return strings.HasSuffix(request.Path, "/customresourcedefinitions") &&
-		request.Query.Encode() == "resourceVersion=0" && strings.HasSuffix(request.Accept, ",application/json")
+// resync returns once every replica has looked at its CRDs again from the start, which takes
+// twenty minutes or more of their time.
+func (o *operator) resync() {
+	o.Helper()
+	for range 2 { // the first may only end a look that was under way
+		before := map[*replica]int{}
+		for _, pod := range o.running() {
+			before[pod] = pod.finished("Upgrade")
+		}
+		o.pass(10 * time.Minute)
+		for pod, times := range before {
+			testcluster.Eventually(o, "a resync", func() bool { return pod.finished("Upgrade") > times })
+		}
+	}
 }
 
 // isInstallersWrite leaves out leases, Events, and the statuses that the test's own controllers
 // write, which they repeat while their cache lags.
 func (o *operator) isInstallersWrite(request testproxy.Request) bool {
 	byController := strings.HasPrefix(request.Path, "/apis/"+o.group+"/") && strings.HasSuffix(request.Path, "/status")
-	return request.Method != http.MethodGet && !byController && !strings.Contains(request.Path, "/leases") && !strings.HasSuffix(request.Path, "/events")
+	return request.Method != http.MethodGet && !byController && !strings.Contains(request.Path, "/leases") &&
+		!strings.HasSuffix(request.Path, "/events") && !strings.HasSuffix(request.Path, "reviews")
 }
 
-// writesDuring has every replica sync a few times, for at least the given time, and returns
-// their installers' writes.
-func (o *operator) writesDuring(atLeast time.Duration) (writes []string) {
+// writesAtRest returns the installers' writes during a resync that follows another. Until the first
+// ends, a replica can still send a write that another has already made.
+func (o *operator) writesAtRest() (writes []string) {
 	o.Helper()
-	began, syncs := time.Now(), map[*replica]int{}
+	o.resync()
 	for _, pod := range o.running() {
 		pod.proxy.Take()
-		syncs[pod] = 0
 	}
-	for slices.Min(slices.Collect(maps.Values(syncs))) < 3 || time.Since(began) < atLeast {
-		patch := fmt.Appendf(nil, `{"metadata": {"annotations": {"example.com/nudge": "%d"}}}`, time.Now().UnixNano())
-		check(o, o.admin.Patch(o.Context(), &crd{ObjectMeta: metav1.ObjectMeta{Name: o.installed()[0]}}, client.RawPatch(types.MergePatchType, patch)))
-		before := syncs[o.leader()]
-		testcluster.Eventually(o, "a sync", func() bool {
-			for pod := range syncs {
-				for _, request := range pod.proxy.Take() {
-					switch {
-					case marksASync(request):
-						syncs[pod]++
-					case o.isInstallersWrite(request):
-						writes = append(writes, request.Method+" "+request.Path)
-					}
-				}
+	o.resync()
+	for _, pod := range o.running() {
+		for _, request := range pod.proxy.Take() {
+			if o.isInstallersWrite(request) {
+				writes = append(writes, request.Method+" "+request.Path)
 			}
-			return syncs[o.leader()] > before
-		})
-		time.Sleep(50 * time.Millisecond) // only to spare the server
+		}
 	}
 	return writes
 }
+
+// holdBack makes the proxy keep the requests that match until the result is called.
+func holdBack(proxy *testproxy.Proxy, matches func(*http.Request) bool) (held *atomic.Int64, letThrough func()) {
+	held, released := new(atomic.Int64), make(chan struct{})
+	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if matches(r) {
+			held.Add(1)
+			// The server notices that a client has left only once it has read the body.
+			body, _ := io.ReadAll(r.Body)
+			r.Body = io.NopCloser(bytes.NewReader(body))
+			select {
+			case <-released:
+			case <-r.Context().Done():
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+	return held, sync.OnceFunc(func() { close(released) })
+}
+
+// patient is for a test that holds a request back, which must not time out meanwhile.
+var patient = []crdset.Option{crdset.WithTimeout(5 * time.Minute)}
 
 // gauge returns the value of the catalog's series with these further labels, or -1.
 func (o *operator) gauge(name string, labels ...string) float64 {
@@ -576,4 +649,20 @@ func (o *operator) gauge(name string, labels ...string) float64 {
 		}
 	}
 	return -1
+}
+
+// refusedWrites returns the gate's count of writes to absent kinds of an API group.
+func refusedWrites(t testing.TB, group string) (count float64) {
+	families, err := metrics.Registry.Gather()
+	check(t, err)
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			for _, label := range metric.GetLabel() {
+				if strings.Contains(family.GetName(), "absent") && (label.GetValue() == group || strings.HasSuffix(label.GetValue(), "."+group)) {
+					count += metric.GetCounter().GetValue()
+				}
+			}
+		}
+	}
+	return count
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -30,6 +31,8 @@ import (
 // one of a release that serves no webhook.
 type service struct {
 	url, certDir string
+	// down is true while no pod is ready.
+	down atomic.Bool
 
 	mu        sync.Mutex
 	endpoints []string
@@ -75,7 +78,7 @@ func (o *operator) withService(options ctrlinstall.Options) ctrlinstall.Options 
 func (s *service) pick() (endpoint string, found bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.endpoints) == 0 {
+	if len(s.endpoints) == 0 || s.down.Load() {
 		return "", false
 	}
 	s.next++

@@ -143,13 +143,13 @@ func TestSkippingAReleaseBlocksOnlyItsCRD(t *testing.T) {
 	wantText(t, strings.Join(o.awaitEvent(o.crdName("Widget"), "Blocked"), "\n"), "v1", "release")
 	o.wantController(3, "Gadget")
 	o.awaitHeld("Widget", "is blocked")
-	o.settle()
+	o.resync()
 	same(t, "the blocked gauge", 1, o.gauge("crdset_install_crds", "blocked"))
 	for _, pod := range o.running() {
-		check(t, pod.gate.Healthy(nil))
+		pod.awaitHealthy(t)
 	}
 	logged := o.leader().logged(`"reason"="Blocked"`)
-	same(t, "writes while blocked", nil, o.writesDuring(0))
+	same(t, "writes while blocked", nil, o.writesAtRest())
 	same(t, "times that the block was logged", logged, o.leader().logged(`"reason"="Blocked"`))
 
 	// The remedy works.
@@ -158,22 +158,6 @@ func TestSkippingAReleaseBlocksOnlyItsCRD(t *testing.T) {
 	o.recreate(third, options)
 	o.wantWholeWidgets(3)
 	o.awaitStatus("widgets", "Served")
-}
-
-func TestAnUpgradeReadsObjectsThroughTheOperatorsOwnWebhook(t *testing.T) {
-	t.Parallel()
-	o := newOperator(t)
-	options := o.withService(ctrlinstall.Options{Pattern: "*"})
-	first, _, _ := o.threeReleases()
-	o.install(first, options, "Widget")
-	o.putWidgets()
-	withSpare := withWebhook(o.widgetCRD(2, "v2", "v1"))
-	testcrd.SpecFields(withSpare, 0)["spare"] = testcrd.SpecFields(withSpare, 0)["color"]
-	o.install(o.release(2, []*crd{withSpare}), options, "Widget")
-
-	// Dropping the field takes a look at objects that are stored as v1, and no pod is running.
-	o.deploy(o.release(3, []*crd{withWebhook(o.widgetCRD(3, "v2", "v1"))}), options)
-	o.wantWholeWidgets(3)
 }
 
 func TestAMigrationIsResumedAfterARestart(t *testing.T) {
@@ -203,31 +187,72 @@ func TestAMigrationIsResumedAfterARestart(t *testing.T) {
 	o.wantWholeWidgets(2)
 }
 
-func TestAControllerWaitsWhileItsUpgradeIsUnderWay(t *testing.T) {
+func TestOneRefusedObjectDoesNotHaveEveryObjectRewrittenAgain(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t)
-	// The write must not time out while the test holds it.
-	options := ctrlinstall.Options{Pattern: "Bucket", InstallOptions: []crdset.Option{crdset.WithTimeout(5 * time.Minute)}}
-	o.install(o.sample(1), options, "Bucket")
-	o.put("v1", "Bucket", "early", nil)
+	options := o.withService(ctrlinstall.Options{Pattern: "Widget"})
+	first, second, _ := o.threeReleases()
+	second.addControllers = addNoControllers
+	o.install(first, options, "Widget")
+	o.putWidgets()
 
-	proxy, letThrough := testproxy.New(t, o.identity(o.sample(2), options)), make(chan struct{})
-	var writing atomic.Bool
+	var refusals, rewrites atomic.Int64
+	proxy := testproxy.New(t, o.identity(second, options))
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/customresourcedefinitions/") {
-			writing.Store(true)
-			select {
-			case <-letThrough:
-			case <-r.Context().Done():
-				return
-			}
+		switch {
+		case r.Method != http.MethodPatch || !strings.Contains(r.URL.Path, "/widgets/"):
+		case strings.HasSuffix(r.URL.Path, "/w0"):
+			refusals.Add(1)
+			testproxy.Fail(w, http.StatusUnprocessableEntity, "denied by a policy")
+			return
+		default:
+			rewrites.Add(1)
 		}
 		next.ServeHTTP(w, r)
 	})
+	pod := o.start(proxy, second, options)
+	awaitTry := func() {
+		t.Helper()
+		before := refusals.Load()
+		testcluster.Eventually(t, "a try", func() bool { return refusals.Load() > before })
+		ended := pod.finished("Migrate")
+		testcluster.Eventually(t, "its end", func() bool { return pod.finished("Migrate") > ended })
+	}
+	awaitTry()
+	once := rewrites.Load()
+	awaitTry()
+	awaitTry()
+	same(t, "rewrites after two more tries", once, rewrites.Load())
+
+	proxy.Intercept(nil)
+	o.pass(time.Hour)
+	o.awaitMigrated()
+}
+
+func isCRDWrite(r *http.Request, name string) bool {
+	return r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/customresourcedefinitions/"+name)
+}
+
+func TestASlowUpgradeHoldsBackOnlyWhatNeedsIt(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	options := ctrlinstall.Options{Pattern: "Bucket", Selections: true, InstallOptions: patient}
+	o.install(o.sample(1), options, "Bucket")
+	o.put("v1", "Bucket", "early", nil)
+
+	proxy := testproxy.New(t, o.identity(o.sample(2), options))
+	held, letThrough := holdBack(proxy, func(r *http.Request) bool { return isCRDWrite(r, o.crdName("Bucket")) })
 	pod := o.start(proxy, o.sample(2), options)
-	testcluster.Eventually(t, "the write", writing.Load)
+	testcluster.Eventually(t, "the write", func() bool { return held.Load() > 0 })
 	o.awaitHeld("Bucket", "has not been checked yet")
-	check(t, pod.gate.Healthy(nil))
-	close(letThrough)
+	pod.awaitUnhealthy(t, "has not been checked yet")
+
+	o.selects("team", "include: [Queue]")
+	o.awaitStatus("team", "Served")
+	o.wantController(2, "Queue")
+	check(t, pod.apply(t.Context(), o.object("v1", "Topic", "on-demand")))
+
+	letThrough()
 	o.awaitReconciled(2, "v1", "Bucket", "early")
+	pod.awaitHealthy(t)
 }

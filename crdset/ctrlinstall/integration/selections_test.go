@@ -3,6 +3,7 @@ package integration_test
 import (
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,8 +60,7 @@ func TestASelectionIsServedAndReconciledWithNoRestart(t *testing.T) {
 	same(t, "CRDs", closure, o.installed())
 	wantText(t, strings.Join(strings.Fields(o.kubectl("get", name)), " "), "CATALOG READY STATUS AGE", o.group+" True 3 of 3 CRDs are served")
 
-	o.settle()
-	same(t, "writes at rest", nil, o.writesDuring(0))
+	same(t, "writes at rest", nil, o.writesAtRest())
 	for _, pod := range o.running() {
 		same(t, "warnings", 0, pod.logged(`"type"="Warning"`))
 	}
@@ -88,11 +88,15 @@ func TestEachSelectionIsResolvedAlone(t *testing.T) {
 	o.selects("one", "include: [Sevrer]")
 	status := o.awaitStatus("one", "InvalidSelection")
 	wantText(t, strings.ToLower(status.ready().Message), "sevrer", "server")
-	same(t, "conditions", "map[Ready:False Stalled:True]", fmt.Sprint(status.summary()))
+	same(t, "conditions while a rollout may bring the name", "map[Ready:False Reconciling:True]", fmt.Sprint(status.summary()))
+	o.pass(3 * time.Minute)
+	testcluster.Eventually(t, "the typo to stall", func() bool {
+		return fmt.Sprint(o.awaitStatus("one", "InvalidSelection").summary()) == "map[Ready:False Stalled:True]"
+	})
 	same(t, "the CRDs that it had before", o.crdNames("Server", "Network", "Bucket"), status.CRDs)
 	o.selects("other", "include: [Topic]")
 	o.awaitStatus("other", "Served")
-	o.settle()
+	o.resync()
 	same(t, "Events on the typo", 1, len(o.awaitEvent(o.selection("one").GetName(), "InvalidSelection")))
 	same(t, "log lines on the typo", 1, o.leader().logged("Sevrer"))
 
@@ -112,7 +116,7 @@ func TestTwoOperatorsShareTheClusterAndTheKind(t *testing.T) {
 	a, b := newOperator(t), newOperator(t)
 	for _, o := range []*operator{a, b} {
 		o.deploy(o.sample(1), ctrlinstall.Options{
-			Selections: true, PruneAfter: pruneAfter, Overrides: catalog.Overrides{Labels: map[string]string{"operator": o.group}},
+			Selections: true, PruneAfter: time.Second, Overrides: catalog.Overrides{Labels: map[string]string{"operator": o.group}},
 		})
 	}
 	a.selects("team", "include: [Server]")
@@ -123,14 +127,53 @@ func TestTwoOperatorsShareTheClusterAndTheKind(t *testing.T) {
 	a.wantController(1, "Server")
 	b.wantController(1, "Bucket")
 	for _, o := range []*operator{a, b} {
-		o.settle()
-		same(t, "writes at rest", nil, o.writesDuring(2*pruneAfter))
+		same(t, "writes at rest", nil, o.writesAtRest())
 	}
 	a.awaitInstalled("Server", "Network")
 	b.awaitInstalled("Bucket")
 	wantText(t, a.kubectl("get", "crd", "crdselections.crdset.io", "-o", "jsonpath={.metadata.labels}"), `{"crdset.io/`, `":"crdset"}`)
 	same(t, "the status of a selection that nobody serves", "-1 Unknown",
 		a.kubectl("get", "crdselection", a.selection("nobodys").GetName(), "-o", "jsonpath={.status.observedGeneration} {.status.conditions[0].status}"))
+}
+
+func TestASelectionThatNamesTheNextReleasesKindNeverStalls(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	o.startOne(o.release(1, []*crd{o.crd("Bucket", 1)}), followSelections)
+	o.selects("team", "include: [Bucket, Queue]")
+	same(t, "conditions", "map[Ready:False Reconciling:True]", fmt.Sprint(o.awaitStatus("team", "InvalidSelection").summary()))
+	o.roll(o.sample(2), followSelections)
+	o.awaitStatus("team", "Served")
+
+	// No release can mend this one.
+	o.selects("team", "{include: [Server], exclude: [Network]}")
+	same(t, "conditions", "map[Ready:False Stalled:True]", fmt.Sprint(o.awaitStatus("team", "InvalidSelection").summary()))
+}
+
+func TestSelectionsThatChangeNothingCauseNoWork(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t)
+	r := o.sample(1)
+	r.addControllers = addNoControllers
+	pod := o.startOne(r, followSelections)
+	o.selects("team", "include: [Bucket]")
+	o.awaitStatus("team", "Served")
+	o.resync()
+
+	pod.proxy.Take()
+	for i := range 10 {
+		o.selects(fmt.Sprint("theirs", i), "{catalog: another, include: [Queue]}")
+	}
+	o.selects("same", "include: [Bucket]") // the watch brings this one last
+	o.awaitStatus("same", "Served")
+	var requests []string
+	for _, request := range pod.proxy.Take() {
+		// Other tests' CRDs make the gate look at discovery, and one of them repairs the kind.
+		if strings.Contains(request.Path, "/crdselections/") || strings.Contains(request.Path, "s."+o.group) {
+			requests = append(requests, request.Method+" "+request.Path)
+		}
+	}
+	same(t, "requests", []string{"PUT /apis/crdset.io/v1/crdselections/same." + o.group + "/status"}, slices.Compact(requests))
 }
 
 func TestTheServerRefusesABadSelection(t *testing.T) {

@@ -1,5 +1,6 @@
 name: example-operator
-version: 1.1.0
+version: 1.2.0
+tolerant: true
 groups:
   - name: network
     description: Virtual networks

@@ -11,7 +11,7 @@ dependencies:
 - controller: server
   from:
   - sql.example.com/Server
-  requires:
+  recommends:
   - network.example.com/VirtualNetwork
 - controller: bucket
   from:

@@ -26,6 +26,9 @@ spec:
                 network:
                   type: string
                   description: The name of a VirtualNetwork in the same namespace.
+                backups:
+                  type: boolean
+                  description: Whether the operator makes a place for the backups of this server.
             status:
               type: object
               properties:
