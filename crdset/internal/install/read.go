@@ -100,7 +100,8 @@ func (snap *snapshot) widen(ctx context.Context, r *run.Run) (others []target, e
 		if err != nil {
 			return nil, err
 		}
-		t.keptOnly, others = kept[name], append(others, t)
+		t.keptOnly = kept[name]
+		others = append(others, t)
 		if !snap.live.Listed && !snap.live.Has(name) {
 			unread = append(unread, name)
 		}
