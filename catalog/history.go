@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/crdset/go-crdset/internal/crd/definition"
+	"github.com/crdset/go-crdset/internal/crd/release"
 	"github.com/crdset/go-crdset/internal/input/pack"
 )
 
@@ -41,17 +42,17 @@ func (c *Catalog) history(crds []*definition.Definition, previous *Catalog) (map
 	// With no record of its own, the previous pack vouches only for its own release. If that is
 	// this release there is nothing to add, and so packing twice gives the same bytes.
 	unchanged := previous.Version()
-	if compareVersions(previous.Version(), c.Version()) == 0 {
+	if release.Compare(previous.Version(), c.Version()) == 0 {
 		unchanged = ""
 	}
 	changedIn := map[string]string{}
 	for _, crd := range crds {
-		release := changed
+		since := changed
 		if old := previous.terms.Find(crd.Name); old != nil && sameCRD(old, crd) {
-			release = cmp.Or(previous.index.ChangedIn[crd.Name], unchanged)
+			since = cmp.Or(previous.index.ChangedIn[crd.Name], unchanged)
 		}
-		if release != "" {
-			changedIn[crd.Name] = release
+		if since != "" {
+			changedIn[crd.Name] = since
 		}
 	}
 	return changedIn, nil
@@ -65,7 +66,7 @@ func (c *Catalog) checkPrevious(previous *Catalog) error {
 		return errors.New("the previous pack has no version; pack that release again with its version, or pack this one alone")
 	case c.Name() != "" && previous.Name() != "" && c.Name() != previous.Name():
 		return fmt.Errorf("the previous pack is of the catalog %s, and this is %s; give this catalog's last pack", previous.Name(), c.Name())
-	case compareVersions(previous.Version(), c.Version()) > 0:
+	case release.Compare(previous.Version(), c.Version()) > 0:
 		return fmt.Errorf("the previous pack is at %s, which is newer than %s; give the pack of the release before this one",
 			previous.Version(), c.Version())
 	}
@@ -73,23 +74,14 @@ func (c *Catalog) checkPrevious(previous *Catalog) error {
 }
 
 // checkHistory refuses a record that no release could have written, since installs skip writes on its word.
+// A stored pack may have taken a version from `git describe` for a prerelease, so either order will do.
 func checkHistory(index pack.Index) error {
 	own, _ := version.ParseSemantic(index.Version)
-	for _, release := range slices.Compact(slices.Sorted(maps.Values(index.ChangedIn))) {
-		parsed, err := version.ParseSemantic(release)
-		if err != nil || own == nil || own.LessThan(parsed) {
-			return fmt.Errorf("it dates a change to %q, and its own version is %q", release, index.Version)
+	for _, changed := range slices.Compact(slices.Sorted(maps.Values(index.ChangedIn))) {
+		parsed, err := version.ParseSemantic(changed)
+		if err != nil || own == nil || own.LessThan(parsed) && release.Compare(changed, index.Version) > 0 {
+			return fmt.Errorf("it dates a change to %q, and its own version is %q", changed, index.Version)
 		}
 	}
 	return nil
-}
-
-// compareVersions orders two catalogs' versions, which were checked as the catalogs loaded.
-func compareVersions(a, b string) int {
-	parsed, err := version.ParseSemantic(a)
-	if err != nil {
-		return -1
-	}
-	order, _ := parsed.Compare(b)
-	return order
 }

@@ -126,3 +126,10 @@ func TestAHistoryFromTheFutureIsDamage(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestABuildAfterATagFollowsThatTag(t *testing.T) {
+	tagged := open(t, packed(t, load(t, files{"a.yaml": widget}, catalog.WithVersion("v1.4.0"))))
+	later := load(t, files{"a.yaml": widget}, catalog.WithVersion("v1.4.0-3-g1a2b3c4"))
+	described, _ := open(t, packed(t, later, catalog.WithPrevious(tagged))).CRD("widgets.example.com")
+	equal(t, "changed in", "v1.4.0", described.ChangedIn)
+}

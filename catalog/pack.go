@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/crdset/go-crdset/internal/crd/release"
 	"github.com/crdset/go-crdset/internal/input/pack"
 )
 
@@ -79,7 +80,7 @@ func openPack(archive *zip.Reader, data []byte, o options) (*Catalog, error) {
 	if err := b.err(); err != nil {
 		return nil, err
 	}
-	if len(index.ChangedIn) > 0 && compareVersions(b.out.Version, index.Version) != 0 {
+	if len(index.ChangedIn) > 0 && release.Compare(b.out.Version, index.Version) != 0 {
 		b.out.ChangedIn = nil // it says nothing of the releases between the two versions
 	}
 	c, err := assemble(b.out, nil)

@@ -68,8 +68,7 @@ func operatorRules(cat *catalog.Catalog, role Role) []rbacv1.PolicyRule {
 		// A prune keeps the kinds that a role watches, or that a policy takes parameters from.
 		rules = append(rules,
 			listRule(rbacv1.GroupName, "clusterrolebindings", "clusterroles", "rolebindings", "roles"),
-			listRule("admissionregistration.k8s.io", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
-				"validatingadmissionpolicies", "validatingadmissionpolicybindings"))
+			listRule("admissionregistration.k8s.io", "mutatingadmissionpolicies", "validatingadmissionpolicies"))
 	}
 	// An APIService can hide a CRD, and only its own object says so.
 	return append(rules, rule("apiregistration.k8s.io", "apiservices", "get"), rule("events.k8s.io", "events", "create"))

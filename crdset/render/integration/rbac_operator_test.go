@@ -48,8 +48,7 @@ func TestOperatorRoleGrantsOnlyWhatItsSettingsNeed(t *testing.T) {
 			"groups=crdset.io,resources=crdselections,verbs=list;watch",
 			"groups=crdset.io,resources=crdselections/status,verbs=update",
 			"groups=rbac.authorization.k8s.io,resources=clusterrolebindings;clusterroles;rolebindings;roles,verbs=list",
-			"groups=admissionregistration.k8s.io,resources=mutatingadmissionpolicies;mutatingadmissionpolicybindings;" +
-				"validatingadmissionpolicies;validatingadmissionpolicybindings,verbs=list",
+			"groups=admissionregistration.k8s.io,resources=mutatingadmissionpolicies;validatingadmissionpolicies,verbs=list",
 			service, events,
 		}},
 	} {
