@@ -46,7 +46,7 @@ func Diff(from, to *catalog.Catalog) (*Report, error) {
 		if err != nil {
 			return &Report{}, &CRDError{Name: name, Err: err}
 		}
-		result.Name, result.Selected, result.Findings = name, sets[1].Has(name), append(clashes[name], result.Findings...)
+		result.Name, result.Selected, result.Findings = name, sets[1].Has(name), slices.Concat(clashes[name], result.Findings)
 		if result.Selected && len(result.Findings) > 0 && result.Findings[0].Severity == Blocking {
 			result.Action, result.Status, result.Reason = Blocked, Skipped, result.Findings[0].String()
 		}

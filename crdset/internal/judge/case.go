@@ -164,6 +164,9 @@ func (c *Case) Judge(objects Objects) Verdict {
 			}
 		}
 	}
+	if v.Cause != nil {
+		unknown = slices.DeleteFunc(unknown, func(f catalog.Finding) bool { return f.Code == codeUnchecked })
+	}
 	found := slices.Concat(h.tally.findings(), distinct(unknown))
 	for i, f := range found {
 		if f.Severity == catalog.Blocking && c.terms.AllowDataLoss {

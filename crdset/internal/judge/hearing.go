@@ -212,7 +212,9 @@ func (h *hearing) writes(stored fields, e *endpoint) ([]harm, error) {
 			would: "refuse every write, even of a label or a finalizer", remedy: correct}))
 	}
 	for _, refusal := range excused {
-		harms = append(harms, invalid(refusal, harm{severity: catalog.Warning, code: codeInvalidObject, would: "no longer be valid"}))
+		if !slices.ContainsFunc(refusals, func(other *field.Error) bool { return other.Field == refusal.Field }) {
+			harms = append(harms, invalid(refusal, harm{severity: catalog.Warning, code: codeInvalidObject, would: "no longer be valid"}))
+		}
 	}
 	for i := range harms {
 		harms[i].version, harms[i].via = e.Name, e.Name

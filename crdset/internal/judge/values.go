@@ -1,26 +1,19 @@
 package judge
 
 import (
-	"encoding/base64"
 	"maps"
-	"math"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema/defaulting"
 	"k8s.io/apimachinery/pkg/runtime"
-	utilversion "k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/utils/ptr"
 
-	"github.com/crdset/go-crdset/catalog"
-	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
 
-// The path of one value in an object has the index as the name of each step into a list.
+// item extends the path of one value in an object, which has the index as the name of each step into a list.
 func item(at schemadiff.Path, index int) schemadiff.Path {
 	return append(at, schemadiff.Step{Items: true, Name: strconv.Itoa(index)})
 }
@@ -146,7 +139,8 @@ func (p place) harmless() []any {
 	case p.schema.Default.Object != nil:
 		return p.defaults
 	default:
-		return append(p.defaults, nil, "", int64(0), false, []any{})
+		zeros := slices.DeleteFunc([]any{"", int64(0), false, []any{}}, func(zero any) bool { return typeDiffers(zero, p.schema) })
+		return slices.Concat(p.defaults, zeros, []any{nil})
 	}
 }
 
@@ -157,96 +151,4 @@ func (p place) isHarmless(value any) bool {
 // isNamed reports whether a path's text means the place. A * also stands for a key that the schema does not name.
 func (p place) isNamed(path string) bool {
 	return p.path.String() == path || p.schema == nil && append(slices.Clone(p.path[:p.known]), schemadiff.Step{Others: true}).String() == path
-}
-
-// misfits finds what validation may excuse, but others do not: a value that a typed client cannot
-// decode, and an item of a list that server-side apply cannot identify.
-func misfits(value any, s *structural, at schemadiff.Path, server *utilversion.Version) (harms []harm) {
-	if s == nil || value == nil {
-		return nil
-	}
-	if want := undecodable(value, s); want != "" {
-		return []harm{{severity: catalog.Blocking, code: report.CodeDataLoss, at: slices.Clone(at),
-			cause: "type changed to " + want, would: "break every client that decodes it", remedy: takeOut}}
-	}
-	switch value := value.(type) {
-	case fields:
-		for name, inner := range value {
-			schema, _ := child(s, schemadiff.Step{Name: name})
-			harms = append(harms, misfits(inner, schema, key(at, name), server)...)
-		}
-	case []any:
-		for i, inner := range value {
-			if !identifiable(inner, s, server) {
-				harms = append(harms, harm{severity: catalog.Blocking, code: report.CodeDataLoss, at: slices.Clone(item(at, i)),
-					cause: "list type " + *s.XListType + " cannot identify an item", would: "refuse every server-side apply", remedy: correct})
-			}
-			harms = append(harms, misfits(inner, s.Items, item(at, i), server)...)
-		}
-	}
-	return harms
-}
-
-// undecodable names the type that a value should have, or returns "" if it has it.
-func undecodable(value any, s *structural) string {
-	want, format, fits := s.Type, "", false
-	if s.XIntOrString {
-		want = "int-or-string"
-	}
-	if s.ValueValidation != nil {
-		format = s.ValueValidation.Format
-	}
-	var err error
-	switch value := value.(type) {
-	case fields:
-		fits = want == "object"
-	case []any:
-		fits = want == "array"
-	case bool:
-		fits = want == "boolean"
-	case float64:
-		fits = want == "number"
-	case int64:
-		if want == "integer" && format == "int32" && (value < math.MinInt32 || value > math.MaxInt32) {
-			return format
-		}
-		fits = want == "integer" || want == "number" || s.XIntOrString
-	case string:
-		switch format {
-		case "date-time":
-			_, err = time.Parse(time.RFC3339, value)
-		case "byte":
-			_, err = base64.StdEncoding.DecodeString(value)
-		}
-		fits = want == "string" || s.XIntOrString
-	}
-	switch {
-	case !fits:
-		return want
-	case err != nil:
-		return format
-	default:
-		return ""
-	}
-}
-
-func identifiable(value any, list *structural, server *utilversion.Version) bool {
-	object, isObject := value.(fields)
-	_, isList := value.([]any)
-	switch ptr.Deref(list.XListType, "") {
-	case "set":
-		return value != nil && !isObject && !isList
-	case "map":
-		present := 0
-		for _, name := range list.XListMapKeys {
-			schema, _ := child(list.Items, schemadiff.Step{Name: name})
-			if _, has := object[name]; has || isObject && schema != nil && schema.Default.Object != nil {
-				present++
-			}
-		}
-		// From 1.34 on, one key of several is enough.
-		return present == len(list.XListMapKeys) || present > 0 && server != nil && server.AtLeast(utilversion.MajorMinor(1, 34))
-	default:
-		return true
-	}
 }

@@ -75,7 +75,9 @@ func TestHeavyDependenciesStayWhereTheyBelong(t *testing.T) {
 		{"go.etcd.io/", withServer},
 		{"k8s.io/apiserver/pkg/server", withServer},
 		{"sigs.k8s.io/controller-runtime", []string{"./discovery/ctrlgate", "./crdset/ctrlinstall", "./examples/operator"}},
-		{"github.com/spf13/cobra", append([]string{"./cmd/crdset"}, withServer...)},
+		// The API server's CEL packages link cobra, so what judges objects has both.
+		{"github.com/spf13/cobra", append([]string{"./cmd/crdset", "./crdset", "./examples/operator"}, withServer...)},
+		{"github.com/google/cel-go", append([]string{"./crdset", "./cmd/crdset", "./examples/operator"}, withServer...)},
 	} {
 		var users []string
 		for name, deps := range packages {

@@ -4,10 +4,38 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/judge"
 	"github.com/crdset/go-crdset/internal/testing/corpus"
 )
+
+func TestWritingAnObjectOnceGetsAChangedDefaultPast(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	release := func(keywords string) *crd {
+		return c.with(parse[props]("type: object, properties: {spec: {type: object, properties: {policy: {type: string, " + keywords + "}}}}"))
+	}
+	c.force(release(""))
+	c.check(c.apply("user", "v1", "object", parse[fields]("spec: {}")))
+	c.force(release("default: Orphan"))
+	next := release("default: Delete")
+	if findings := judge.Upgrade(c.live, next, c.terms).Judge(c.objects).Findings; !blocks(findings) {
+		t.Fatalf("not blocked: %v", findings)
+	}
+	c.check(c.patch("v1", "object", `{"metadata": {"annotations": {"any": "thing"}}}`))
+	if findings := judge.Upgrade(c.live, next, c.terms).Judge(c.objects).Findings; blocks(findings) {
+		t.Fatalf("still blocked: %v", findings)
+	}
+	c.force(next)
+	object, err := c.resource("v1").Get(t.Context(), "object", metav1.GetOptions{})
+	c.check(err)
+	if diff := cmp.Diff(fields{"policy": "Orphan"}, object.Object["spec"]); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
 
 func TestRealUpgradesPassWithObjectsInPlace(t *testing.T) {
 	t.Parallel()
