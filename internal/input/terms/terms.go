@@ -28,18 +28,6 @@ func Split(text string) []string {
 // it can also be an API group's.
 func OfKind(group, kind string) string { return group + "/" + kind }
 
-// OfCRDs returns [OfKind] for each of the named CRDs. A name for which find returns no kind
-// stays as it is, so that an error about it quotes the name.
-func OfCRDs(names []string, find func(name string) (group, kind string)) []string {
-	terms := slices.Clone(names)
-	for i, name := range names {
-		if group, kind := find(name); kind != "" {
-			terms[i] = OfKind(group, kind)
-		}
-	}
-	return terms
-}
-
 // Match is the meaning of a term.
 type Match struct {
 	// CRDs are sorted names, which the caller must not change.
