@@ -18,16 +18,17 @@ import (
 )
 
 type settings struct {
-	assets, catalog, terms, cases, tools string
-	runs                                 int
+	assets, catalog, terms, cases, tools, earlier string
+	runs                                          int
 }
 
 func main() {
 	s := settings{assets: os.Getenv(kubeserver.AssetsVariable)}
 	flag.StringVar(&s.catalog, "catalog", "../../examples/quickstart/catalog", "a file, folder or zip of CRDs")
 	flag.StringVar(&s.terms, "select", "sql", "the terms whose closure is the small selection")
-	flag.StringVar(&s.cases, "cases", "closure,all,slow,late,objects,files", "the cases to run")
+	flag.StringVar(&s.cases, "cases", "closure,all,slow,late,objects,cost,files", "the cases to run")
 	flag.StringVar(&s.tools, "tools", "crdset,kubectl,envtest,flux", "the tools to run")
+	flag.StringVar(&s.earlier, "earlier", "", "another build of the crdset command, for the tool \"earlier\"")
 	flag.IntVar(&s.runs, "runs", 3, "how often to run each")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)

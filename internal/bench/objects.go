@@ -5,14 +5,15 @@ import (
 	"fmt"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
 
-// largeObjects measures the data-loss check: the plan for removing a field that none of 250
-// objects of 200 KB holds, so that every one has to be read.
-type largeObjects struct{}
+// manyObjects measures the data-loss check: the plan for removing a field that no object holds, so
+// that every one has to be read. Each of an object's entries takes about 67 bytes.
+type manyObjects struct{ count, entries int }
 
-func (largeObjects) run(ctx context.Context, w *workspace) ([]sample, error) {
+func (m manyObjects) run(ctx context.Context, w *workspace) ([]sample, error) {
 	s, err := startServer(ctx, w, 0, nil)
 	if err != nil {
 		return nil, err
@@ -30,18 +31,22 @@ func (largeObjects) run(ctx context.Context, w *workspace) ([]sample, error) {
 	if _, err := withFields("install", map[string]props{"entries": entries, "unused": text}); err != nil {
 		return nil, err
 	}
-	list := make([]string, 3000)
+	list := make([]string, m.entries)
 	for i := range list {
 		list[i] = fmt.Sprintf(`{"n":"name-%d","v":%q}`, i, strings.Repeat("x", 44))
 	}
-	for i := range 250 {
+	var creates errgroup.Group
+	creates.SetLimit(8)
+	for i := range m.count {
 		body := fmt.Appendf(nil, `{"apiVersion":"large.example.com/v1","kind":"Thing","metadata":{"name":"o%d"},"spec":{"entries":[%s]}}`, i, strings.Join(list, ","))
-		err := s.client.RESTClient().Post().AbsPath("/apis/large.example.com/v1/namespaces/default/things").
-			SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
-		if err != nil {
-			return nil, err
-		}
+		creates.Go(func() error {
+			return s.client.RESTClient().Post().AbsPath("/apis/large.example.com/v1/namespaces/default/things").
+				SetHeader("Content-Type", "application/json").Body(body).Do(ctx).Error()
+		})
+	}
+	if err := creates.Wait(); err != nil {
+		return nil, err
 	}
 	plan, err := withFields("plan", map[string]props{"entries": entries})
-	return []sample{plan.sample("the data-loss check on 250 objects of 200 KB", crdsetTool)}, err
+	return []sample{plan.sample(fmt.Sprintf("the data-loss check on %d objects of %d entries", m.count, m.entries), crdsetTool)}, err
 }

@@ -26,6 +26,7 @@ var columns = []column{
 	{"client peak MB", func(s sample) float64 { return s.clientMemory }},
 	{"server CPU s", func(s sample) float64 { return s.serverCPU }},
 	{"server added MB", serverMemory},
+	{"server added live heap MB", func(s sample) float64 { return s.serverHeap }},
 	{"neighbour's p99 ms", func(s sample) float64 { return s.neighbourMilliseconds }},
 }
 
@@ -73,7 +74,7 @@ func (r row) crdset() series {
 }
 
 func (r row) fastestPeer() series {
-	peers := slices.DeleteFunc(slices.Clone(r), func(s series) bool { return s[0].tool == crdsetTool })
+	peers := slices.DeleteFunc(slices.Clone(r), func(s series) bool { return s[0].tool == crdsetTool || s[0].tool == earlierTool })
 	if len(peers) == 0 {
 		return nil
 	}

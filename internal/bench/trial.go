@@ -8,7 +8,11 @@ import (
 	"time"
 )
 
-const crdsetTool = "crdset"
+const (
+	crdsetTool = "crdset"
+	// earlierTool is another build of crdset, to compare this one with.
+	earlierTool = "earlier"
+)
 
 // The rows of the tables that other rows are compared with.
 const (
@@ -39,6 +43,7 @@ type sample struct {
 	requests, writes, received float64
 	clientCPU, clientMemory    float64
 	serverCPU, serverMemory    float64
+	serverHeap                 float64
 	neighbourMilliseconds      float64
 }
 
@@ -49,8 +54,8 @@ type measurement interface {
 
 func planMeasurements(cases, tools []string) (planned []measurement, err error) {
 	for _, tool := range tools {
-		if !slices.Contains([]string{crdsetTool, "kubectl", "envtest", "flux"}, tool) {
-			return nil, fmt.Errorf("there is no tool %q; use crdset, kubectl, envtest or flux", tool)
+		if !slices.Contains([]string{crdsetTool, earlierTool, "kubectl", "envtest", "flux"}, tool) {
+			return nil, fmt.Errorf("there is no tool %q; use crdset, earlier, kubectl, envtest or flux", tool)
 		}
 	}
 	forEachTool := func(t trial) {
@@ -76,11 +81,13 @@ func planMeasurements(cases, tools []string) (planned []measurement, err error) 
 				tool: crdsetTool, installs: []install{{row: rowLate, input: firstRelease, neighbour: true}}, serverFlags: []string{"--apiserver-count=3"},
 			})
 		case "objects":
-			planned = append(planned, largeObjects{})
+			planned = append(planned, manyObjects{count: 250, entries: 3000}, manyObjects{count: 20000, entries: 10})
+		case "cost":
+			planned = append(planned, clusterCosts()...)
 		case "files":
 			planned = append(planned, largeFiles()...)
 		default:
-			return nil, fmt.Errorf("there is no case %q; use closure, all, slow, late, objects or files", name)
+			return nil, fmt.Errorf("there is no case %q; use closure, all, slow, late, objects, cost or files", name)
 		}
 	}
 	return planned, nil
