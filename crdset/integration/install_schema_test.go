@@ -122,11 +122,15 @@ func TestNames(t *testing.T) {
 			t.Errorf("Lint found %+v", findings)
 		}
 	})
-	t.Run("one that is taken after the plan ends the wait", func(t *testing.T) {
+	t.Run("one that is taken after the plan ends the wait, and an upgrade mends it", func(t *testing.T) {
 		f := newFixture(t)
 		f.beforeFirstWrite(func() { f.foreign(shortName(f.crd("Gadget"), "w")) })
 		_, err := f.try(crdset.Install, f.all("1.0.0", shortName(f.crd("Widget"), "w")))
 		wantError(t, err, crdset.ErrNotReady, `the server refuses its names (ShortNamesConflict): "w" is already in use`)
+		_, err = f.try(crdset.Install, f.all("2.0.0", f.crd("Widget")))
+		wantError(t, err, crdset.ErrNotReady, "remove it and install again")
+		f.install(f.all("3.0.0", shortName(without(f.crd("Widget"), "color"), "wd")))
+		f.put("Widget", "usable", fields{})
 	})
 	t.Run("one may move between our CRDs", func(t *testing.T) {
 		f := newFixture(t)

@@ -26,7 +26,7 @@ func (a applier) write(ctx context.Context, o outcome, record await.Record, watc
 		return a.writeCA(ctx, o, watched)
 	}
 	rules := o.upgrade.verdict.Fence
-	if len(rules) == 0 {
+	if len(rules) == 0 || run.NeverServed(o.outline) {
 		return a.lookAndSend(ctx, o, o.live, record, watched)
 	}
 	live, err := a.run.API.CRD(ctx, o.name)

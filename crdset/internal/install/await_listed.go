@@ -201,6 +201,9 @@ func whyRefused(crd *kubeapi.CRD) string {
 	if c := apihelpers.FindCRDCondition(crd, apiextensionsv1.NamesAccepted); !namesAccepted(crd) && c != nil && c.Status == apiextensionsv1.ConditionFalse {
 		return fmt.Sprintf("the server refuses its names (%s): %s; rename it, or remove the CRD that has that name", c.Reason, c.Message)
 	}
+	if apihelpers.IsCRDConditionFalse(crd, apiextensionsv1.NamesAccepted) && run.NeverServed(crd) {
+		return "the server once refused its names, and does not look again at names that it has accepted since; it has no objects, so remove it and install again"
+	}
 	c := apihelpers.FindCRDCondition(crd, apiextensionsv1.Established)
 	if c != nil && c.Status == apiextensionsv1.ConditionFalse && c.Reason != "Installing" && c.Reason != "NotAccepted" {
 		return fmt.Sprintf("the server does not establish it (%s): %s", c.Reason, c.Message)

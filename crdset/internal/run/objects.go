@@ -77,6 +77,9 @@ func (r *Run) AnyObject(ctx context.Context, crd *kubeapi.CRD) (string, error) {
 // Objects returns a function that streams a CRD's objects as they read in a version.
 func (r *Run) Objects(ctx context.Context, crd *kubeapi.CRD) func(version string, metadataOnly bool) iter.Seq2[*unstructured.Unstructured, error] {
 	return func(version string, metadataOnly bool) iter.Seq2[*unstructured.Unstructured, error] {
+		if NeverServed(crd) {
+			return func(func(*unstructured.Unstructured, error) bool) {}
+		}
 		if !metadataOnly {
 			return r.API.Objects(ctx, ResourceIn(crd, version), "")
 		}
