@@ -31,7 +31,7 @@ func listPackages(t *testing.T, field string) map[string][]string {
 }
 
 func isPublic(name string) bool {
-	return strings.HasPrefix(name, "./") && !strings.Contains(name, "/internal/") &&
+	return strings.HasPrefix(name, "./") && !strings.Contains(name, "/internal/") && !strings.HasSuffix(name, "/integration") &&
 		!strings.HasPrefix(name, "./examples/") && !strings.HasPrefix(name, "./cmd/")
 }
 
@@ -45,6 +45,7 @@ func TestPublicPackagesKeepToTheirLayer(t *testing.T) {
 		"./crdset":                  {"./catalog", "./graph", "./discovery"},
 		"./crdset/render":           {"./catalog", "./graph"}, // graph comes with catalog
 		"./crdset/ctrlinstall":      {"./catalog", "./graph", "./crdset", "./discovery", "./discovery/ctrlgate"},
+		"./crdset/ondemand":         {"./catalog", "./graph", "./crdset", "./discovery"},
 		"./discovery":               {},
 		"./discovery/discoverytest": {},
 		"./discovery/ctrlgate":      {"./discovery"},
@@ -74,7 +75,7 @@ func TestHeavyDependenciesStayWhereTheyBelong(t *testing.T) {
 	}{
 		{"go.etcd.io/", withServer},
 		{"k8s.io/apiserver/pkg/server", withServer},
-		{"sigs.k8s.io/controller-runtime", []string{"./discovery/ctrlgate", "./crdset/ctrlinstall", "./examples/operator"}},
+		{"sigs.k8s.io/controller-runtime", []string{"./discovery/ctrlgate", "./crdset/ctrlinstall", "./internal/watches", "./discovery/internal/toys", "./examples/operator"}},
 		// The API server's CEL packages link cobra, so what judges objects has both.
 		{"github.com/spf13/cobra", append([]string{"./cmd/crdset", "./crdset", "./examples/operator"}, withServer...)},
 		{"github.com/google/cel-go", append([]string{"./crdset", "./cmd/crdset", "./examples/operator"}, withServer...)},
@@ -110,6 +111,26 @@ func TestExamplesUseOnlyWhatAUserCan(t *testing.T) {
 	for name := range strings.FieldsSeq(strings.ReplaceAll(string(out), module, "./")) {
 		if strings.HasPrefix(name, "./") && !isPublic(name) && name != "./internal/localcluster" && !within(name, "./examples") {
 			t.Errorf("an example imports %s", name)
+		}
+	}
+}
+
+// An operator's go.sum has the modules of the tests of every package that it links.
+func TestNoLinkedPackageHasATestThatLinksTheServer(t *testing.T) {
+	deps, isLinked := linked(t), map[string]bool{}
+	for name := range deps {
+		for _, dep := range append(deps[name], name) {
+			isLinked[dep] = isLinked[dep] || isPublic(name) || name == "./cmd/crdset" // which is its go tool
+		}
+	}
+	for _, field := range []string{".TestImports", ".XTestImports"} {
+		for name, imports := range listPackages(t, field) {
+			linksServer := func(imported string) bool {
+				return slices.Contains(append(deps[imported], imported), "./internal/localcluster")
+			}
+			if i := slices.IndexFunc(imports, linksServer); i >= 0 && isLinked[name] {
+				t.Errorf("the tests of %s import %s; move them to an integration folder", name, imports[i])
+			}
 		}
 	}
 }

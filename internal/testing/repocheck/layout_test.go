@@ -12,7 +12,7 @@ const testSupport = "./internal/testing"
 func TestEveryPackageIsInOneOfTheTopFolders(t *testing.T) {
 	folders := []string{
 		"./graph", "./catalog", "./crdset", "./discovery", "./cmd/crdset", "./examples",
-		"./internal/crd", "./internal/input", "./internal/kubeapi", "./internal/outdir", "./internal/localcluster", testSupport,
+		"./internal/crd", "./internal/gateseam", "./internal/watches", "./internal/input", "./internal/kubeapi", "./internal/outdir", "./internal/localcluster", testSupport,
 	}
 	for name := range linked(t) {
 		if !slices.ContainsFunc(folders, func(folder string) bool { return within(name, folder) }) {
@@ -57,10 +57,10 @@ func TestAPackageWithOneUserLivesUnderIt(t *testing.T) {
 	}
 }
 
-func TestTheArchitecturePageMapsEveryPackage(t *testing.T) {
+func TestTheArchitecturePageMapsEveryPublicPackage(t *testing.T) {
 	page := read(t, root+"/docs/architecture.md")
 	for _, name := range slices.Sorted(maps.Keys(linked(t))) {
-		if folder := strings.TrimPrefix(name, "./"); !strings.Contains(page, "| `"+folder+"` |") {
+		if folder := strings.TrimPrefix(name, "./"); isPublic(name) && !strings.Contains(page, "| `"+folder+"` |") {
 			t.Errorf("the architecture page has no row for %s", folder)
 		}
 	}

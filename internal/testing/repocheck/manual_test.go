@@ -130,11 +130,12 @@ func TestTheManualsGoIsTakenFromCodeThatCompiles(t *testing.T) {
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	link, notInAnchor := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`[^\w -]`)
+	fenced := regexp.MustCompile("(?ms)^```.*?^```")
 	for _, page := range append(docPages(t), readme) {
 		if page != readme && !strings.Contains(read(t, readme), "(docs/"+filepath.Base(page)+")") {
 			t.Errorf("the README does not list %s", page)
 		}
-		for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+		for _, match := range link.FindAllStringSubmatch(fenced.ReplaceAllString(read(t, page), ""), -1) {
 			target := page
 			if match[1] != "" {
 				target = filepath.Join(filepath.Dir(page), match[1])

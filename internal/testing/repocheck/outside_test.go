@@ -56,6 +56,8 @@ func TestUseFromAnotherModule(t *testing.T) {
 		t.Errorf("crdset raised modules (-before +after):\n%s", diff)
 	}
 
+	s.Fails("grep go.etcd.io/etcd/server go.sum", "")
+
 	operator := s.Command("exec ./my-operator --crd-pattern storage >log 2>&1")
 	if err := operator.Start(); err != nil {
 		t.Fatal(err)
