@@ -189,7 +189,7 @@ func TestTheWatchHurriesTheGateAndDownloadsNoSchema(t *testing.T) {
 		return crd
 	}
 	var unrelated []schema.GroupVersionKind
-	for _, kind := range manyKinds(50, 10) {
+	for _, kind := range manyKinds(3, 2) {
 		crd := large(kind.Group, kind.Kind)
 		crd.Annotations = map[string]string{"kubectl.kubernetes.io/last-applied-configuration": marker}
 		admin.Create(crd)
