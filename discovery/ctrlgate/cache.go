@@ -158,10 +158,13 @@ func (c *preparedCache) WaitForCacheSync(ctx context.Context) bool {
 		synced := c.Cache.WaitForCacheSync(turn)
 		gaveUp := !synced && turn.Err() == nil
 		cancel()
-		pending, excused := c.feeds.progress()
-		switch {
-		case gaveUp:
-			return false
+		c.mu.RLock()
+		alone := len(c.seconds) == 0
+		c.mu.RUnlock()
+		if gaveUp || synced && alone {
+			return synced
+		}
+		switch pending, excused := c.feeds.progress(); {
 		case pending == 0 && (synced || excused > 0):
 			return true
 		case synced:

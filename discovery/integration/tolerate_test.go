@@ -492,3 +492,37 @@ func BenchmarkPresentKind(b *testing.B) {
 		})
 	}
 }
+
+func TestAWatchAccountsForTheListThatItFollows(t *testing.T) {
+	for name, pageSize := range map[string]int64{"plain": 0, "in pages": 7} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			config := testcluster.Shared(t)
+			proxy := testproxy.New(t, config)
+			proxy.Intercept(withoutRightsOnCRDs)
+			s := newShop(t, config, proxy.Config)
+			s.Install(s.crd)
+			const objects = 30
+			for i := range objects {
+				s.put(fmt.Sprint("w", i))
+			}
+			options := metav1.ListOptions{Limit: pageSize}
+			list, err := s.objects.List(t.Context(), options)
+			for ; err == nil && list.GetContinue() != ""; list, err = s.objects.List(t.Context(), options) {
+				options.Continue = list.GetContinue()
+			}
+			must(t, err)
+			events, err := s.objects.Watch(t.Context(), metav1.ListOptions{ResourceVersion: list.GetResourceVersion()})
+			must(t, err)
+			defer events.Stop()
+			s.Delete(s.crd)
+			for range objects {
+				if event := <-events.ResultChan(); event.Type != watch.Deleted {
+					t.Fatalf("got %v", event)
+				}
+			}
+			_, err = s.objects.List(t.Context(), metav1.ListOptions{})
+			must(t, err)
+		})
+	}
+}

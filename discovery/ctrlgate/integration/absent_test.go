@@ -241,6 +241,32 @@ func TestAKindThatMayHaveObjectsIsAnErrorAtAColdStart(t *testing.T) {
 	}
 }
 
+func TestWithNoRightsOnCRDsAnIncompleteDiscoveryIsNotBelieved(t *testing.T) {
+	for _, plural := range []string{"widgets", "widgetry"} {
+		t.Run(plural, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, testcluster.Shared(t))
+			c.widget.Name, c.widget.Spec.Names.Plural = plural+"."+c.group, plural
+			c.Install(c.widget)
+			c.apply(c.widget, "w")
+			proxy := testproxy.New(t, c.config)
+			proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				switch {
+				case r.URL.Path == "/apis":
+					fmt.Fprint(w, `{"kind": "APIGroupDiscoveryList"}`)
+				case r.URL.Path == "/apis/"+c.group+"/v1" && plural == "widgets": // so that only the handler can tell
+					http.NotFound(w, r)
+				case strings.Contains(r.URL.Path, "/customresourcedefinitions"):
+					testproxy.Fail(w, http.StatusForbidden, "no rights on CRDs")
+				default:
+					next.ServeHTTP(w, r)
+				}
+			})
+			wantError(t, c.plain(proxy.Config, c.tolerant(manager.Options{})).GetAPIReader().List(t.Context(), &WidgetList{}), "may have objects")
+		})
+	}
+}
+
 func TestAnEmptyCacheFailsOnceItsKindArrivesInAnotherVersion(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, testcluster.Shared(t))

@@ -30,7 +30,7 @@ type Clients struct {
 
 	bare         *rest.Config
 	host, prefix string // of every request for a group's objects
-	proofs       proofs
+	crdNames     crdNames
 
 	mu         sync.RWMutex
 	groups     sets.Set[string]

@@ -1,10 +1,13 @@
 package absent
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
+	"net/url"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/lru"
@@ -15,6 +18,10 @@ const (
 	rememberedPositions = 2048
 	// Beyond this many views, a read counts as one of the whole kind.
 	rememberedViews = 512
+	// A list that is longer than this has objects.
+	longestEmptyList = 4096
+	// A watch that follows a list begins within this time.
+	keepListFor = 10 * time.Second
 )
 
 // view is the part of a kind's objects that a list or a watch asks for.
@@ -37,6 +44,8 @@ type ledger struct {
 	mu        sync.Mutex
 	positions *lru.Cache    // the number of objects that a client has at each
 	occupied  map[view]bool // those last seen with objects, and whether a watch will bring their deletes
+	uncounted func()        // counts the last list that was put off, or is nil
+	forget    *time.Timer   // of uncounted
 }
 
 func (l *ledger) hasObjects() bool {
@@ -56,6 +65,10 @@ func (l *ledger) clear() {
 func (l *ledger) objectsAt(p position) (objects int, known bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if l.uncounted != nil {
+		l.uncounted()
+		l.uncounted = nil
+	}
 	return l.lookUp(p)
 }
 
@@ -104,34 +117,53 @@ func (l *ledger) occupy(v view, watched bool) {
 	l.occupied[v] = watched
 }
 
-// sawList counts a page while its client decodes it. Whoever asks next waits for the count.
-func (l *ledger) sawList(v view, continued string, body []byte, drains int64) {
+// sawList notes a page of a list. An informer's is counted while its client decodes it, and whoever
+// asks next waits for that. A plain list is rarely watched from, so it is counted only if it is.
+func (l *ledger) sawList(v view, query url.Values, body []byte, drains int64) {
 	l.mu.Lock()
+	if len(body) > longestEmptyList && !query.Has("resourceVersion") && !query.Has("limit") {
+		defer l.mu.Unlock()
+		l.glimpse(v, drains)
+		l.uncounted = func() { l.count(v, "", body) }
+		if l.forget == nil {
+			l.forget = time.AfterFunc(keepListFor, func() {
+				l.mu.Lock()
+				defer l.mu.Unlock()
+				l.uncounted = nil
+			})
+		}
+		l.forget.Reset(keepListFor)
+		return
+	}
 	go func() {
 		defer l.mu.Unlock()
-		var page struct {
-			Metadata metav1.ListMeta
-			Items    []struct{}
-		}
-		if json.Unmarshal(body, &page) != nil {
-			return
-		}
-		before, known := l.lookUp(position{v, continued})
-		known = known || continued == ""
-		objects, last := before+len(page.Items), page.Metadata.Continue == ""
-		switch {
-		case known && !last:
-			l.record(position{v, page.Metadata.Continue}, objects)
-		case known && page.Metadata.ResourceVersion != "":
-			l.record(position{v, page.Metadata.ResourceVersion}, objects)
-		}
-		switch {
+		switch objects, whole := l.count(v, query.Get("continue"), body); {
 		case objects > 0:
 			l.glimpse(v, drains)
-		case known && last:
+		case whole:
 			l.emptied(v)
 		}
 	}()
+}
+
+// count records the position after a page. It returns the objects so far, and whether those are all.
+func (l *ledger) count(v view, continued string, body []byte) (objects int, whole bool) {
+	var page struct {
+		Metadata metav1.ListMeta
+		Items    []struct{}
+	}
+	if json.Unmarshal(body, &page) != nil {
+		return 0, false
+	}
+	known := true
+	if continued != "" {
+		objects, known = l.lookUp(position{v, continued})
+	}
+	objects += len(page.Items)
+	if token := cmp.Or(page.Metadata.Continue, page.Metadata.ResourceVersion); known && token != "" {
+		l.record(position{v, token}, objects)
+	}
+	return objects, known && page.Metadata.Continue == ""
 }
 
 // watching is told whether the client of a watch has objects.

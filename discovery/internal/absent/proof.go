@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
 
 	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
@@ -91,10 +93,11 @@ func (c *Clients) prove(ctx context.Context, reading *apis.Reading, k *kind, ver
 
 // IsGone reports whether a tolerated kind that the reading lacks is proven absent.
 func (c *Clients) IsGone(ctx context.Context, reading *apis.Reading, kind schema.GroupVersionKind) bool {
-	if !c.Tolerates(kind.GroupKind()) || c.probe(ctx, reading, kind) != nil {
+	if !c.Tolerates(kind.GroupKind()) {
 		return false
 	}
-	return errors.Is(c.prove(ctx, reading, c.kind(kind.GroupKind()), kind.Version, c.Names(kind.GroupKind()).Plural), errAbsent)
+	plural := c.Names(kind.GroupKind()).Plural
+	return c.probe(ctx, kind, plural) == nil && errors.Is(c.prove(ctx, reading, c.kind(kind.GroupKind()), kind.Version, plural), errAbsent)
 }
 
 func (c *Clients) proveByCRD(ctx context.Context, reading *apis.Reading, k *kind, kind schema.GroupVersionKind, plural string) error {
@@ -124,16 +127,14 @@ func hidden(kind schema.GroupVersionKind, crd string) error {
 
 // proveGuess is for a kind that has never been seen, and whose CRD may have any name.
 func (c *Clients) proveGuess(ctx context.Context, reading *apis.Reading, kind schema.GroupVersionKind, guess string) error {
-	if err := c.probe(ctx, reading, kind); err != nil {
-		return err
-	}
-	plurals, fresh, err := c.proofs.pluralsOf(ctx, c, reading, kind.Group)
+	plurals, fresh, err := c.crdNames.pluralsOf(ctx, c.Monitor.CRDs, reading, kind.Group)
 	if err != nil {
 		return failed(kind, "listing CRDs failed", err)
 	}
 	if !fresh {
 		plurals = append(plurals, guess)
 	}
+	mayGet := true
 	for _, plural := range plurals {
 		resource := schema.GroupResource{Group: kind.Group, Resource: plural}
 		if reading.KindOf(resource) != "" {
@@ -147,50 +148,61 @@ func (c *Clients) proveGuess(ctx context.Context, reading *apis.Reading, kind sc
 			err = json.Unmarshal(reply.Body, &crd)
 		}
 		switch {
-		case apierrors.IsNotFound(err), apierrors.IsForbidden(err):
+		case apierrors.IsNotFound(err):
+		case apierrors.IsForbidden(err):
+			mayGet = false
 		case err != nil:
 			return failed(kind, "getting a CRD failed", err)
 		case crd.Spec.Names.Kind == kind.Kind:
 			return hidden(kind, resource.String())
 		}
 	}
-	return nil
-}
-
-// probe takes the place of a request for the objects. A server that is starting has an incomplete
-// discovery, and answers 503 for a group-version that it does not know yet.
-func (c *Clients) probe(ctx context.Context, reading *apis.Reading, kind schema.GroupVersionKind) error {
-	p := &c.proofs
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.probed[kind.GroupVersion()] == reading {
+	if mayGet {
 		return nil
 	}
-	if _, err := c.Monitor.Get(ctx, "/apis/"+kind.GroupVersion().String(), ""); err != nil && !apierrors.IsNotFound(err) {
+	return c.probe(ctx, kind, guess)
+}
+
+// probe takes the place of a request that was not sent. The reading may be that of a server that was
+// starting, which had an incomplete discovery, and answered 503 for what it did not know yet.
+func (c *Clients) probe(ctx context.Context, kind schema.GroupVersionKind, plural string) error {
+	root := "/apis/" + kind.GroupVersion().String()
+	reply, err := c.Monitor.Get(ctx, root, "")
+	var resources metav1.APIResourceList
+	if err == nil {
+		err = json.Unmarshal(reply.Body, &resources)
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
 		return failed(kind, "discovery failed", err)
 	}
-	if p.probed == nil {
-		p.probed = map[schema.GroupVersion]*apis.Reading{}
+	if slices.ContainsFunc(resources.APIResources, func(r metav1.APIResource) bool { return r.Kind == kind.Kind && !strings.Contains(r.Name, "/") }) {
+		return doubt(kind, "the API server's two forms of discovery disagree")
 	}
-	p.probed[kind.GroupVersion()] = reading
+	// A 403 may only mean that the plural is not the kind's.
+	err = c.Discovery.RESTClient().Get().AbsPath(root, plural).Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+	switch {
+	case err == nil:
+		return doubt(kind, "the API server serves %s, but discovery does not have it yet", plural)
+	case !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err):
+		return failed(kind, "listing it failed", err)
+	}
 	return nil
 }
 
-// proofs has the answers that the kinds of one reading share.
-type proofs struct {
+// crdNames is a recent list of the CRDs, which all guessed kinds share.
+type crdNames struct {
 	mu       sync.Mutex
-	probed   map[schema.GroupVersion]*apis.Reading
 	plurals  map[string][]string // of the CRDs, by group
 	listedAt time.Time
 	listedIn *apis.Reading // nil if CRDs may not be listed
 }
 
 // pluralsOf returns those of the group's CRDs, and whether they were listed after that reading.
-func (p *proofs) pluralsOf(ctx context.Context, c *Clients, reading *apis.Reading, group string) (_ []string, fresh bool, _ error) {
+func (p *crdNames) pluralsOf(ctx context.Context, crds metadata.ResourceInterface, reading *apis.Reading, group string) (_ []string, fresh bool, _ error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if time.Since(p.listedAt) > relistAfter {
-		list, err := c.Monitor.CRDs.List(ctx, metav1.ListOptions{})
+		list, err := crds.List(ctx, metav1.ListOptions{})
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, false, err
 		}
@@ -203,5 +215,5 @@ func (p *proofs) pluralsOf(ctx context.Context, c *Clients, reading *apis.Readin
 			}
 		}
 	}
-	return append([]string(nil), p.plurals[group]...), p.listedIn == reading, nil
+	return slices.Clone(p.plurals[group]), p.listedIn == reading, nil
 }

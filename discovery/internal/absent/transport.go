@@ -101,7 +101,7 @@ func (r *request) other(ctx context.Context) (*http.Response, error) {
 		return nil, err
 	}
 	if !strings.Contains(r.header.Get("Accept"), "as=Table") {
-		ledger.sawList(r.view(), r.query.Get("continue"), body, drains)
+		ledger.sawList(r.view(), r.query, body, drains)
 	}
 	return response, nil
 }
