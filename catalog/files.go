@@ -125,7 +125,7 @@ func (f *parsedFile) add(doc yamlread.Document) {
 	f.crds = append(f.crds, parsedCRD{d, inferedges.Scan(typed), where})
 	if definition.IsCA(definition.CABundle(typed)) {
 		f.notes = append(f.notes, newFinding(Warning, RuleSkipped, where,
-			"the caBundle of "+d.Name+" is left out; have it injected, or pass it from Go as Overrides.CABundle"))
+			"the caBundle of "+d.Name+" is left out; have it injected, or give it as an override, as --ca-file does"))
 	}
 }
 

@@ -76,7 +76,7 @@ func TestAFilesCABundleIsNeverSent(t *testing.T) {
 	for bundle, notes := range map[string][]string{
 		"Cg==": nil,
 		base64.StdEncoding.EncodeToString(newCA(t)): {
-			"warning skipped: a.yaml:1: the caBundle of widgets.example.com is left out; have it injected, or pass it from Go as Overrides.CABundle"},
+			"warning skipped: a.yaml:1: the caBundle of widgets.example.com is left out; have it injected, or give it as an override, as --ca-file does"},
 	} {
 		cat := load(t, files{"a.yaml": withWebhook(bundle)})
 		equal(t, "digests", want, digests(t, cat))

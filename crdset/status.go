@@ -42,9 +42,11 @@ type CRDStatus struct {
 	Bytes          int64    `json:"bytes"`
 	StoredVersions []string `json:"storedVersions"`
 	// Versions are those that it lists. SpareVersions counts those of them that a selection of only
-	// the newest would leave out, and is zero without a catalog.
+	// the newest would leave out, and SavedVersions the catalog's that such a selection has left out.
+	// Both are zero without a catalog.
 	Versions      []string `json:"versions"`
 	SpareVersions int      `json:"spareVersions"`
+	SavedVersions int      `json:"savedVersions"`
 	// Stale is true if it is older than the catalog's: it would not keep all of the catalog's served
 	// versions, fields and subresources. It is then not ready, and a finding says what it lacks.
 	Stale bool `json:"stale"`
@@ -162,6 +164,8 @@ func (s *CRDStatus) compare(live *kubeapi.CRD, all, newest *catalog.Set) error {
 	for _, v := range definition.Manifest(shipped).Omitted() {
 		if slices.Contains(s.Versions, v) {
 			s.SpareVersions++
+		} else if decision.HasNewestOnly(&live.ObjectMeta) {
+			s.SavedVersions++
 		}
 	}
 	if !decision.HasNewestOnly(&live.ObjectMeta) {

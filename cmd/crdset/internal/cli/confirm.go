@@ -9,16 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
-
-	"github.com/crdset/go-crdset/crdset"
 )
 
-// ask shows what would be deleted, and reports whether the user agrees.
-func ask(ctx context.Context, cmd *cobra.Command, plan *crdset.Report, all bool) bool {
-	log, view := stderr(cmd), reportView{plan, true, all}
-	view.printResults(log)
-	view.printFindings(log, crdset.Warning)
-	printf(log, "Delete %s? [y/N] ", count(plan.Count(crdset.Delete), "CRD"))
+// ask reports whether the user agrees to delete so many CRDs.
+func ask(ctx context.Context, cmd *cobra.Command, crds int) bool {
+	log := stderr(cmd)
+	printf(log, "Delete %s? [y/N] ", count(crds, "CRD"))
 	answer := make(chan string, 1)
 	go func() { // a read cannot be interrupted
 		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')

@@ -20,7 +20,7 @@ func clusterCommands() []string {
 	return []string{
 		"plan -c catalog -o json", "install -c catalog", "verify -c catalog -o json", "migrate -c catalog", "export -c catalog",
 		"remove -c catalog sql --yes", "prune -c catalog --yes", "lint -c catalog --cluster", "wait sql.example.com/v1/Server",
-		"status", "prune -c catalog --in-use --yes",
+		"status", "check -c catalog", "prune -c catalog --in-use --yes",
 	}
 }
 

@@ -116,4 +116,3 @@ func narrow(report *crdset.Report, selection catalog.Selection, from, to *catalo
 	}
 	return nil
 }
-

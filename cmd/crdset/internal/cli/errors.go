@@ -55,8 +55,12 @@ func explain(w *output, cmd *cobra.Command, args []string, err error) int {
 			text += "; did you mean " + strings.Join(near, " or ") + "?"
 		}
 	}
+	say := w.message
+	if errors.Is(err, crdset.ErrBlocked) {
+		say = w.fitted().remark
+	}
 	for line := range strings.Lines(text) {
-		w.message(0, "error", strings.TrimSuffix(line, "\n"))
+		say(0, "error", strings.TrimSuffix(line, "\n"))
 	}
 	var reported reportedError
 	errors.As(err, &reported)

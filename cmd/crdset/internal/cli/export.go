@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
+	"github.com/crdset/go-crdset/internal/input/terms"
 )
 
 func newExport() *cobra.Command {
@@ -29,7 +32,7 @@ func newExport() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		reportView{Report: report}.printFindings(stderr(cmd), crdset.Warning)
+		newFindingPrinter(false).print(stderr(cmd), report, crdset.Warning)
 		if *inUse {
 			used, err := namesInUse(cmd, cluster, cat)
 			if err != nil {
@@ -44,4 +47,16 @@ func newExport() *cobra.Command {
 		return err
 	})
 	return cmd
+}
+
+// exactTerms is for a selection file. It keeps each CRD's name, unless as a term it would mean something else too.
+func exactTerms(cat *catalog.Catalog, names []string) []string {
+	exact := slices.Clone(names)
+	for i, name := range names {
+		if meant, err := cat.Match(name); err != nil || !slices.Equal(meant, []string{name}) {
+			crd, _ := cat.CRD(name)
+			exact[i] = terms.OfKind(crd.Group, crd.Names.Kind)
+		}
+	}
+	return exact
 }

@@ -116,9 +116,9 @@ func run(t *testing.T, args, stdin string) outcome {
 	return outcome{code, stdout.String(), withoutTimings(stderr.String(), began)}
 }
 
-var timings = regexp.MustCompile(`(?m)^at most for one CRD: .*\n(the throttle settled at .*\n)?`)
+var timings = regexp.MustCompile(`(?m)^(at most for one CRD:|the throttle settled at|[a-z]+ing: \d+ of |waiting \S+: |retry[: ]).*\n`)
 
-// withoutTimings drops the lines in which a run says where its time went, if it was slow enough to
+// withoutTimings drops the lines in which a run says how far it is and where its time went, if it was slow enough to
 // have them. On a busy machine any run can be.
 func withoutTimings(stderr string, began time.Time) string {
 	if time.Since(began) <= cli.SlowRun {

@@ -21,14 +21,6 @@ const maxHintNames = 3
 
 const smallerPack = "`crdset pack --strip-descriptions` writes a smaller catalog"
 
-// reportedError is a run's error with its report, from which hints take the CRDs' names.
-type reportedError struct {
-	error
-	report *crdset.Report
-}
-
-func (e reportedError) Unwrap() error { return e.error }
-
 // remedy is the way out of a kind of refusal or warning. The library names no flag, so this does.
 type remedy struct {
 	code crdset.Code
@@ -38,24 +30,35 @@ type remedy struct {
 	otherwise string
 	// forTheRun replaces otherwise if the finding is about no one CRD.
 	forTheRun string
+	// afterWarning is set if a warning calls for it too, and not only a refusal.
+	afterWarning bool
 }
 
 func remedies() []remedy {
 	return []remedy{
-		{code: crdset.CodeNeedsMigration,
-			otherwise: "run `crdset migrate` with the same catalog, selection and --adopt, if given, and then this command again"},
+		{code: crdset.CodeNeedsMigration, flag: "adopt",
+			withFlag:  "run `crdset migrate` with the same catalog, selection, --versions and --adopt, and try again",
+			otherwise: "run `crdset migrate %[1]s --adopt --name any` with the same catalog; it changes no owner"},
 		{code: crdset.CodeDataLoss, flag: "allow-data-loss-for",
-			withFlag: "to go ahead and lose that data, add `--allow-data-loss-for %s`"},
-		{code: crdset.CodeExternal, flag: "adopt-for",
+			withFlag: "to accept that harm, add `--allow-data-loss-for %s`"},
+		{code: crdset.CodeExternal, flag: "adopt-for", afterWarning: true,
 			withFlag:  "to take over what someone else installed, add `--adopt-for %s`",
-			otherwise: "to take over what someone else installed, first run `crdset install %[1]s --adopt-for %[1]s` with this catalog",
-			forTheRun: "to take over what the cluster has of the catalog, save what `crdset export` prints, and run `crdset install --adopt -f FILE` with it"},
+			otherwise: "to take it over, first run `crdset install %[1]s --adopt-for %[1]s` with this catalog",
+			forTheRun: "to take them over, save what `crdset export` prints, and run `crdset install --adopt -f FILE`"},
 		{code: crdset.CodeHasObjects, flag: "in-use",
 			withFlag: "to keep the kinds that have objects, and what they depend on, add `--in-use`"},
+		{code: crdset.CodeStillNeeded, flag: "include",
+			withFlag: "to keep what may be needed, add `--include %s`"},
+		{code: catalog.RuleNoEdges,
+			otherwise: "`crdset status --in-use` lists the kinds that have objects; name them in place of --in-use"},
 		{code: crdset.CodeNewer, flag: "allow-downgrade",
-			withFlag: "use the newer catalog, or add `--allow-downgrade`"},
-		{code: crdset.CodeNoCA, flag: "ca-file",
+			withFlag: "to go back to the older release, add `--allow-downgrade`"},
+		{code: crdset.CodeFenced, flag: "timeout",
+			withFlag: "try again in a minute, or wait for the other run with a longer `--timeout`"},
+		{code: crdset.CodeNoCA, flag: "ca-file", afterWarning: true,
 			withFlag: "to give the conversion webhook its CA, add `--ca-file FILE`"},
+		{code: crdset.CodeNoConversion, flag: "webhook-url", afterWarning: true,
+			withFlag: "start the conversion webhook or, if it runs elsewhere, give `--webhook-url` and `--ca-file`"},
 		{code: crdset.CodeTooLarge,
 			otherwise: smallerPack + " to install from"},
 		{code: crdset.CodeNoCatalogName, flag: "name",
@@ -66,20 +69,17 @@ func remedies() []remedy {
 // printHints names the flag or command that settles each refusal and warning. Either of report
 // and err may be nil.
 func printHints(log *output, cmd *cobra.Command, report *crdset.Report, err error) {
+	log = log.fitted()
 	for _, r := range remedies() {
-		names, found := crdsWithCode(report, r.code)
+		names, found := r.crdsIn(report)
 		if !found && !errors.Is(err, r.code) {
 			continue
 		}
 		text := r.otherwise
-		if len(names) == 0 {
-			text = cmp.Or(r.forTheRun, text)
-		}
-		if flag := cmd.Flags().Lookup(r.flag); flag != nil {
+		if cmd.Flags().Lookup(r.flag) != nil {
 			text = r.withFlag
-			if flag.Changed && err == nil { // the user has followed this hint
-				continue
-			}
+		} else if len(names) == 0 {
+			text = cmp.Or(r.forTheRun, text)
 		}
 		if strings.Contains(text, "%") {
 			terms := "TERM"
@@ -91,6 +91,9 @@ func printHints(log *output, cmd *cobra.Command, report *crdset.Report, err erro
 		if text != "" {
 			log.message(0, "hint", text)
 		}
+	}
+	if report != nil && report.ServerThrottled > 0 {
+		log.message(0, "hint", "to spare the server, lower `--concurrency` or `--rate-limit`")
 	}
 	if apierrors.IsForbidden(err) && slices.Contains([]string{"plan", "install", "verify"}, cmd.Name()) {
 		log.message(0, "hint", "`crdset render rbac`, with the same catalog and selection, prints a role that is enough")
@@ -123,15 +126,16 @@ func pipeHint(cmd *cobra.Command) string {
 	return "to load a tool's output, pipe it in and give `-c -` in place of the path"
 }
 
-// crdsWithCode returns the CRDs that are refused or warned of with this code. Found is also set
-// if that is so of the run as a whole.
-func crdsWithCode(report *crdset.Report, code crdset.Code) (names []string, found bool) {
+// crdsIn returns the CRDs that call for the remedy. Found is also set if the run as a whole does.
+func (r remedy) crdsIn(report *crdset.Report) (names []string, found bool) {
 	if report == nil {
 		return nil, false
 	}
-	hasCode := func(f crdset.Finding) bool { return f.Code == code && f.Severity != crdset.Info }
+	hasCode := func(f crdset.Finding) bool {
+		return f.Code == r.code && (f.Severity == crdset.Blocking || f.Severity == crdset.Warning && r.afterWarning)
+	}
 	for _, crd := range report.CRDs {
-		if slices.ContainsFunc(crd.Findings, hasCode) || errors.Is(crd.Err, code) {
+		if slices.ContainsFunc(crd.Findings, hasCode) || errors.Is(crd.Err, r.code) {
 			names = append(names, crd.Name)
 		}
 	}

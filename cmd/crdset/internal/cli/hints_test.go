@@ -69,7 +69,10 @@ func TestEveryHintSettlesItsRefusal(t *testing.T) {
 	})
 	t.Run("someone else's CRD differs", func(t *testing.T) {
 		narrowed(t)
-		const other = " -c next.yaml --name other * --fail-on-external --allow-data-loss "
+		wider := testcrd.New("a.example.com", "Widget")
+		testcrd.SpecFields(wider, 0)["shape"] = apiextensionsv1.JSONSchemaProps{Type: "string"}
+		write(t, files{"next.yaml": crdFile(t, wider)})
+		const other = " -c next.yaml --name other * "
 		flag := hinted(t, 1, "install"+other)
 		check(t, "another owner", outcome{1, "⋮", "⋮"}, run(t, "plan"+other+"--adopt-from kubectl", ""))
 		check(t, "no such owner", refusedInput("…salt…"), run(t, "plan"+other+"--adopt-from salt", ""))
@@ -112,7 +115,7 @@ func TestEveryHintSettlesItsRefusal(t *testing.T) {
 		if got := c.crds(t)[0].Spec.Conversion.Webhook.ClientConfig; string(got.CABundle) != string(c.Config.CAData) || *got.URL != "https://127.0.0.1:1/convert" {
 			t.Errorf("the webhook is at %s, with the CA %q", *got.URL, got.CABundle)
 		}
-		wantSettled(t, "verify"+next+"--webhook-url https://127.0.0.1:1/convert")
+		wantSettled(t, "verify"+next)
 	})
 	t.Run("a CRD is too large", func(t *testing.T) {
 		large := testcrd.New("a.example.com", "Widget")

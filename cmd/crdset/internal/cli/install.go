@@ -43,6 +43,7 @@ func newPlan() *cobra.Command {
   crdset plan -c crds sql --server-dry-run -o json`,
 	}
 	flags := operateAsInstall(cmd, crdset.Plan)
+	flags.isPlan, flags.listsHarmless = true, true
 	flags.addSwitch(cmd, "server-dry-run", crdset.WithServerDryRun(), "also put each write to the server's validation and admission")
 	return cmd
 }
@@ -59,7 +60,7 @@ that the catalog installed earlier. It never deletes. After a failure or Ctrl-C,
   kustomize build app | crdset install -c crds --for -
   kustomize build config/default | crdset install -c - --name my-operator '*'`,
 	}
-	operateAsInstall(cmd, crdset.Install)
+	operateAsInstall(cmd, crdset.Install).addDryRun(cmd, "only show what would change, as plan does")
 	return cmd
 }
 

@@ -38,6 +38,7 @@ func TestJSONHasEveryPromisedKey(t *testing.T) {
       "action": "create",
       "reason": "not on the cluster",
       "status": "pending",
+      "ready": false,
       "error": "",
       "findings": [],
       "seconds": {
@@ -49,14 +50,16 @@ func TestJSONHasEveryPromisedKey(t *testing.T) {
       "action": "blocked",
       "reason": "…",
       "status": "skipped",
+      "ready": …,
       "error": "",
       "findings": [
         {
           "severity": "blocking",
+          "code": "data-loss",
           "version": "v1",
           "path": "spec.color",
-          "message": "…default/one…",
-          "code": "data-loss"
+          "object": "default/one",
+          "message": "…default/one…"
         }
       ],
 ⋮  ],
@@ -68,6 +71,7 @@ func TestJSONHasEveryPromisedKey(t *testing.T) {
 	for _, command := range []string{"plan", "install", "verify"} {
 		check(t, command, want, run(t, command+" -c next.yaml --name widgets * -o json", ""))
 	}
+	check(t, "check", want, run(t, "check -c next.yaml -o json", ""))
 }
 
 func TestJSONTellsHowFarEachCRDGot(t *testing.T) {

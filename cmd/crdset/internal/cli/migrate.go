@@ -15,8 +15,9 @@ func newMigrate() *cobra.Command {
 	}
 	selection := addSelectionFlags(cmd)
 	selection.mayBeEmpty = true
+	selection.overrides.addVersions(cmd)
 	flags := operate(cmd, selection, crdset.Migrate)
-	flags.addSwitch(cmd, "dry-run", crdset.WithDryRun(), "only show what would be migrated")
+	flags.addDryRun(cmd, "only show what would be migrated")
 	addAdoptFlags(cmd, flags, "also migrate the selection's CRDs that someone else installed")
 	addDataLossFlags(cmd, flags, "go ahead even if the storage version lacks fields that objects hold")
 	return cmd

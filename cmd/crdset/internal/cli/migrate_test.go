@@ -18,7 +18,7 @@ func TestMigrate(t *testing.T) {
 	mustRun(t, "install -c next.yaml --name widgets *")
 	c.Take()
 	runSteps(t, []step{
-		{name: "is what a blocked upgrade asks for", args: "plan -c last.yaml --name widgets *", want: outcome{1, "⋮", "error: …blocked: …migrate…\nhint: …\n"}},
+		{name: "is what a blocked upgrade asks for", args: "plan -c last.yaml --name widgets *", want: outcome{1, "⋮  blocking: …\n⋮", "error: 1 blocked of 1 CRD\nhint: run `crdset migrate` …\n"}},
 		{name: "shows a dry run, and needs no selection", args: "migrate -c next.yaml --name widgets --dry-run", want: ok(`
 CRD                    ACTION   REASON
 widgets.a.example.com  rewrite  from v1 to v2
@@ -30,7 +30,22 @@ widgets.a.example.com  rewrite  from v1 to v2
 	c.wantNoWrite(t)
 	runSteps(t, []step{
 		{name: "rewrites the objects", args: "migrate -c next.yaml --name widgets",
-			want: outcome{0, "⋮1 CRD: 1 rewrite; 1 done in …\n", "⋮[1/1] widgets.a.example.com migrated from v1 to v2; …\n⋮"}},
+			want: ok("⋮1 CRD: 1 rewrite; 1 done in …\n")},
 		{name: "lets the upgrade through", args: "plan -c last.yaml --name widgets *", want: ok("⋮1 CRD: 1 update\n")},
+	})
+}
+
+func TestGoingToTheNewestVersions(t *testing.T) {
+	scratch(t, files{"first.yaml": crdFile(t, testcrd.New("a.example.com", "Widget", "v1")), "next.yaml": crdFile(t, testcrd.New("a.example.com", "Widget", "v2", "v1"))})
+	c := newCluster(t)
+	const next = " -c next.yaml --name widgets"
+	mustRun(t, "install -c first.yaml --name widgets *")
+	c.create(t, "a.example.com", "Widget", `{"color": "red"}`)
+	mustRun(t, "install *"+next)
+	runSteps(t, []step{
+		{name: "status shows what it would save", args: "status" + next, want: ok("⋮2 versions: --versions newest would save 1 of them\n")},
+		{name: "migrate frees the old version", args: "migrate --versions newest" + next, want: ok("⋮1 CRD: 1 rewrite; 1 done in …\n")},
+		{name: "install drops it", args: "install * --versions newest" + next, want: outcome{0, "⋮1 CRD: 1 update; 1 done in …\n", "⋮"}},
+		{name: "status shows what it saved", args: "status" + next, want: ok("⋮1 version: --versions newest has saved 1\n")},
 	})
 }

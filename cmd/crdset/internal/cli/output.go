@@ -13,7 +13,7 @@ import (
 )
 
 // output is standard output or standard error. On a terminal, text is fitted to the window and
-// coloured. In a pipe or a file each row and message stays one plain line, for grep.
+// coloured. In a pipe or a file text is plain, and each row stays one line, for grep.
 type output struct {
 	w io.Writer
 	// columns is nil if w is not a terminal. It is asked each time, since a window can be resized.
@@ -62,6 +62,14 @@ func (o *output) width() int {
 		return math.MaxInt32
 	}
 	return o.columns()
+}
+
+// fitted returns an output that wraps long text in a pipe or a file too, since people read logs.
+func (o *output) fitted() *output {
+	if o.isTerminal() {
+		return o
+	}
+	return &output{w: o, columns: func() int { return summaryWidth }}
 }
 
 // style is a terminal's code for how text looks.
@@ -118,6 +126,18 @@ func (o *output) message(indent int, label, text string) {
 			line = o.paint(styleOf(label), label) + rest
 		}
 		o.line(spaces(indent) + line)
+	}
+}
+
+// remark is a message whose clauses, such as a cause and its remedy, each start a line unless all fit in one.
+func (o *output) remark(indent int, label, text string) {
+	if indent+cells(label+": "+text) > o.width() {
+		text = strings.ReplaceAll(text, "; ", ";\n")
+	}
+	first, rest, _ := strings.Cut(text, "\n")
+	o.message(indent, label, first)
+	for clause := range strings.Lines(rest) {
+		o.paragraph(indent+2, strings.TrimSpace(clause))
 	}
 }
 

@@ -2,62 +2,109 @@ package cli
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/crdset/go-crdset/crdset"
 )
 
-// progress shows a run's events: as a bar on a terminal, and as plain lines elsewhere.
+const (
+	// slowRun is the length from which a run says what it waits for, and where its time went.
+	slowRun = 5 * time.Second
+	// maxDelays is how many reasons for waiting are printed at a time.
+	maxDelays = 3
+)
+
+// progress shows a run that is under way. A terminal gets a bar. Lines are printed only once the
+// run is slow, unless verbose asks for one for each event.
 type progress struct {
+	mu sync.Mutex
 	statusLine
-	lastLine time.Time
-	// said holds, for each trouble, the CRDs of which it has been printed.
-	said map[trouble][]string
+	verbose bool
+	// planned ends what a terminal shows until the first event.
+	planned func()
+	// timer calls remind, and is nil once the progress has stopped.
+	timer *time.Timer
+	last  crdset.Event
+	// delays holds why each unfinished CRD was last held up.
+	delays map[string]string
+	said   map[string]bool
 }
 
-// trouble is a retry, a wait, a skip or a failure.
-type trouble struct {
-	kind    crdset.EventType
-	message string
+func startProgress(out *output, verbose bool) *progress {
+	p := &progress{statusLine: statusLine{out: out}, verbose: verbose, delays: map[string]string{}, said: map[string]bool{}}
+	p.planned = showBusy(out, func() string { return "reading the cluster" })
+	p.resume()
+	return p
 }
 
-// maxAlikeTroubles is of how many CRDs the same trouble is printed. The report has the rest.
-const maxAlikeTroubles = 3
+func (p *progress) resume() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer = time.AfterFunc(slowRun, p.remind)
+}
 
-func newProgress(out *output) *progress {
-	return &progress{statusLine: statusLine{out: out}, said: map[trouble][]string{}}
+// stop leaves the terminal to the caller.
+func (p *progress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timer.Stop()
+	p.timer = nil
+	p.planned()
+	p.clear()
 }
 
 func (p *progress) show(e crdset.Event) {
-	line := ""
-	switch e.Type {
-	case crdset.EventStage:
-		p.lastLine = time.Now()
-	case crdset.EventWritten, crdset.EventDone:
-		// Hundreds become ready in one moment, and a line for each would bury the rest. Outside
-		// a stage, as in verify, nothing is under way.
-		if !p.out.isTerminal() && e.Total > 0 && (e.Stage != crdset.StageWaiting || e.Done == e.Total || time.Since(p.lastLine) > time.Second) {
-			line, p.lastLine = fmt.Sprintf("[%d/%d] %s %s", e.Done, e.Total, e.Name, e.Message), time.Now()
-			if e.Stage == crdset.StageWaiting {
-				line = fmt.Sprintf("[%d/%d] ready", e.Done, e.Total)
-			}
-		}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.last = e
+	line := strings.TrimSpace(fmt.Sprintf("%s %s", e.Type, e.Name)) + ": " + e.Message
+	switch {
+	case p.verbose:
+		p.say(line)
+	case e.Type == crdset.EventRetry, e.Type == crdset.EventWaiting:
+		p.delays[e.Name] = line
 	default:
-		t := trouble{e.Type, e.Message}
-		if names := p.said[t]; len(names) < maxAlikeTroubles && !slices.Contains(names, e.Name) {
-			p.said[t] = append(names, e.Name)
-			line = strings.TrimSpace(fmt.Sprintf("%s %s", e.Type, e.Name)) + ": " + e.Message
-		}
+		delete(p.delays, e.Name)
 	}
-	if line != "" {
+	p.drawBar()
+}
+
+// remind says how far a slow run has got, and what holds it up.
+func (p *progress) remind() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.timer == nil {
+		return
+	}
+	if !p.out.isTerminal() && p.last.Total > 0 {
+		p.say(fmt.Sprintf("%s: %d of %s", p.last.Stage, p.last.Done, count(p.last.Total, "CRD")))
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.delays))[:min(len(p.delays), maxDelays)] {
+		p.say(p.delays[name])
+	}
+	p.drawBar()
+	p.timer.Reset(slowRun)
+}
+
+// say prints a line, unless it has been printed before.
+func (p *progress) say(line string) {
+	if !p.said[line] {
+		p.said[line] = true
+		p.planned()
 		p.clear()
 		p.out.paragraph(0, line)
 	}
-	if p.out.isTerminal() && e.Total > 0 {
-		p.draw(bar(e, p.out.width()-1))
+}
+
+func (p *progress) drawBar() {
+	if p.out.isTerminal() && p.last.Total > 0 {
+		p.planned()
+		p.draw(bar(p.last, p.out.width()-1))
 	}
 }
 

@@ -3,6 +3,8 @@ package cli
 import (
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -37,40 +39,39 @@ func screen(output string) (lines []string) {
 	return lines
 }
 
-func TestProgressLeavesOnlyTroubleOnATerminal(t *testing.T) {
-	var written strings.Builder
-	p := newProgress(&output{w: &written, columns: func() int { return 80 }})
-	retry := crdset.Event{Type: crdset.EventRetry, Stage: crdset.StageWriting, Name: "b", Message: "busy", Done: 1, Total: 2}
-	for _, tc := range []struct {
-		name  string
-		event crdset.Event
-		want  []string
+func TestProgressSpeaksOnlyOfWhatHoldsASlowRunUp(t *testing.T) {
+	for name, tc := range map[string]struct {
+		columns     func() int
+		early, late []string
 	}{
-		{"a stage starts the bar", crdset.Event{Type: crdset.EventStage, Stage: crdset.StageWriting, Total: 2}, []string{"writing [------------------------] 0/2"}},
-		{"a write moves it", crdset.Event{Type: crdset.EventWritten, Stage: crdset.StageWriting, Name: "a-long-name", Done: 1, Total: 2}, []string{"writing [############------------] 1/2 a-long-name"}},
-		{"trouble goes above it", retry, []string{"retry b: busy", "writing [############------------] 1/2 b"}},
-		{"the same trouble is said once", retry, []string{"retry b: busy", "writing [############------------] 1/2 b"}},
-		{"a shorter bar covers a longer", crdset.Event{Type: crdset.EventStage, Stage: crdset.StageWaiting, Total: 2}, []string{"retry b: busy", "waiting [------------------------] 0/2"}},
+		"in a pipe": {nil, []string{""}, []string{"writing: 1 of 6 CRDs", "retry b: busy", "retry c: busy", "retry d: busy", ""}},
+		"on a terminal": {
+			func() int { return 80 }, []string{"writing [####--------------------] 1/6 a"},
+			[]string{"retry b: busy", "retry c: busy", "retry d: busy", "writing [####--------------------] 1/6 a"},
+		},
 	} {
-		p.show(tc.event)
-		if diff := cmp.Diff(tc.want, screen(written.String())); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", tc.name, diff)
-		}
-	}
-	p.clear()
-	if diff := cmp.Diff([]string{"retry b: busy", ""}, screen(written.String())); diff != "" {
-		t.Errorf("at the end (-want +got):\n%s", diff)
-	}
-}
-
-func TestTroubleThatHundredsShareIsSaidOfAFew(t *testing.T) {
-	var written strings.Builder
-	p := newProgress(&output{w: &written})
-	for _, name := range strings.Fields("a b c d e") {
-		p.show(crdset.Event{Type: crdset.EventRetry, Name: name, Message: "busy"})
-	}
-	p.show(crdset.Event{Type: crdset.EventFailed, Name: "e", Message: "denied"})
-	if diff := cmp.Diff("retry a: busy\nretry b: busy\nretry c: busy\nfailed e: denied\n", written.String()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+		synctest.Test(t, func(t *testing.T) {
+			var written strings.Builder
+			p := startProgress(&output{w: &written, columns: tc.columns}, false)
+			want := func(when string, lines []string) {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				if diff := cmp.Diff(lines, screen(written.String())); diff != "" {
+					t.Errorf("%s, %s (-want +got):\n%s", name, when, diff)
+				}
+			}
+			for _, crd := range strings.Fields("a b c d e") {
+				p.show(crdset.Event{Type: crdset.EventRetry, Stage: crdset.StageWriting, Name: crd, Message: "busy", Total: 6})
+			}
+			p.show(crdset.Event{Type: crdset.EventWritten, Stage: crdset.StageWriting, Name: "a", Done: 1, Total: 6})
+			time.Sleep(slowRun - time.Second)
+			want("early", tc.early)
+			time.Sleep(3 * slowRun)
+			want("late", tc.late)
+			p.stop()
+			p.delays["a"] = "nothing is printed once it has stopped"
+			time.Sleep(3 * slowRun)
+			want("at the end", append(tc.late[:len(tc.late)-1], ""))
+		})
 	}
 }

@@ -12,14 +12,14 @@ import (
 
 const removalRules = `It refuses a CRD that is not this catalog's, that has objects, or that a remaining CRD requires,
 and deletes the others, dependents first. Just before its deletion a kind is made to refuse new
-objects, so that none is lost; that takes the right to patch CRDs.`
+objects, so that none is lost; that takes the rights to patch CRDs and to watch their objects.`
 
 func newRemove() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:        "remove TERM...",
 		SuggestFor: []string{"delete", "uninstall"},
 		Short:      "Delete the named CRDs, if they hold no objects",
-		Long:       "Remove deletes the named CRDs, and none of their dependencies.\n\n" + removalRules,
+		Long:       "Remove deletes the named CRDs, and none of their dependencies. It first says what may still use them.\n\n" + removalRules,
 		Example:    "  crdset remove -c crds sql --dry-run\n  crdset remove -c crds sql --yes",
 		Args:       takes(1, math.MaxInt, "the CRDs to delete, such as sql or '*'"),
 	}
@@ -42,7 +42,7 @@ func newPrune() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "prune [TERM...]",
 		Short:   "Delete the catalog's CRDs that are not selected, if they hold no objects",
-		Long:    "Prune deletes what the catalog installed and the selection does not need.\n\n" + removalRules,
+		Long:    "Prune deletes what the catalog installed and the selection does not need. It keeps a kind that\na controller may watch, or that an admission policy reads.\n\n" + removalRules,
 		Example: "  crdset prune -c crds sql --dry-run\n  crdset prune -c crds -f selection.yaml --yes\n  crdset prune -c crds --in-use",
 	}
 	selection := addSelectionFlags(cmd)
@@ -52,7 +52,7 @@ func newPrune() *cobra.Command {
 }
 
 func addRemovalFlags(cmd *cobra.Command, flags *runFlags) {
-	flags.addSwitch(cmd, "dry-run", crdset.WithDryRun(), "only show what would be deleted")
+	flags.addDryRun(cmd, "only show what would be deleted")
 	flags.addSwitch(cmd, "allow-downgrade", crdset.WithAllowDowngrade(), "also delete CRDs that a newer version of the catalog installed")
-	cmd.Flags().BoolVarP(&flags.yes, "yes", "y", false, "do not ask")
+	flags.yes = cmd.Flags().BoolP("yes", "y", false, "do not ask")
 }

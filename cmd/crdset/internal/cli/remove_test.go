@@ -1,8 +1,12 @@
 package cli_test
 
 import (
+	"strings"
 	"testing"
 
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/crdset/go-crdset/internal/testing/testcluster"
 	"github.com/crdset/go-crdset/internal/testing/testcrd"
 )
 
@@ -13,9 +17,9 @@ func TestDeletionNeedsAYes(t *testing.T) {
 topics.messaging.example.com  delete  it has no objects
 Delete 1 CRD? [y/N] 
 `
-	const progress, declined = "⋮[1/1] topics.messaging.example.com deleted\n⋮", "error: declined; nothing was deleted\n"
+	const declined = "error: declined; nothing was deleted\n"
 	const deleted = "⋮1 CRD: 1 delete; 1 done in …s\n"
-	for _, args := range []string{"remove -c catalog Topic", "prune -c catalog"} {
+	for args, yes := range map[string]string{"remove -c catalog Topic": "y\n", "prune -c catalog": " YES\r\n"} {
 		t.Run(args, func(t *testing.T) {
 			mustRun(t, "install -c catalog Topic")
 			c.Take()
@@ -28,16 +32,9 @@ Delete 1 CRD? [y/N]
 				{name: "silence declines", args: args, want: outcome{1, "", question + "No answer came; in a script, give --yes.\n" + declined}},
 			})
 			c.wantNoWrite(t)
-			for _, s := range []step{
-				{name: "y deletes", args: args, stdin: "y\n", want: outcome{0, deleted, question + progress}},
-				{name: "yes in any case deletes", args: args, stdin: " YES\r\n", want: outcome{0, deleted, question + progress}},
-				{name: "the flag deletes unasked", args: args + " --yes", want: outcome{0, deleted, progress}},
-			} {
-				mustRun(t, "install -c catalog Topic")
-				runSteps(t, []step{s})
-				c.wantCRDs(t, "projects")
-				c.awaitUnserved(t, "messaging.example.com")
-			}
+			runSteps(t, []step{{name: "yes deletes", args: args, stdin: yes, want: outcome{0, deleted, question}}})
+			c.wantCRDs(t, "projects")
+			c.awaitUnserved(t, "messaging.example.com")
 		})
 	}
 }
@@ -48,21 +45,21 @@ func TestDeletionRefuses(t *testing.T) {
 	mustRun(t, "install -c catalog sql Topic")
 	c.create(t, "messaging.example.com", "Topic", "{}")
 	c.Take()
-	blocked := func(message string) outcome {
-		return outcome{1, "⋮1 CRD: 1 blocked; …\n", "error: " + message + "\n"}
+	blocked := func(message, hint string) outcome {
+		return outcome{1, "⋮1 CRD: 1 blocked; …\n", "….example.com\n  blocking: " + message + "\n⋮error: 1 blocked of 1 CRD\n" + hint}
 	}
 	runSteps(t, []step{
-		{name: "a CRD with objects", args: "remove -c catalog Topic -y", want: blocked("topics.messaging.example.com: blocked: it has objects, such as Topic default/one; delete them first")},
-		{name: "what a survivor requires", args: "remove -c catalog Server -y", want: blocked("servers.sql.example.com: blocked: databases.sql.example.com stays and requires it; …")},
-		{name: "someone else's", args: "remove -c catalog Database --name other -y", want: blocked("…it was installed by catalog sample-operator; …\nhint: …")},
-		{name: "a newer version's", args: "remove -c catalog Database --catalog-version 0.9.0 -y", want: blocked("…newer version 1.0.0; …\nhint: …")},
+		{name: "a CRD with objects", args: "remove -c catalog Topic -y", want: blocked("it has objects, such as Topic default/one; delete them first", "")},
+		{name: "what a survivor requires", args: "remove -c catalog Server -y", want: blocked("databases.sql.example.com stays and requires it; …", "")},
+		{name: "someone else's", args: "remove -c catalog Database --name other -y", want: blocked("it was installed by catalog sample-operator;…", "hint: …\n⋮")},
+		{name: "a newer version's", args: "remove -c catalog Database --catalog-version 0.9.0 -y", want: blocked("…newer version 1.0.0;…", "hint: …\n")},
 		{name: "unless that is allowed", args: "remove -c catalog Database --catalog-version 0.9.0 --allow-downgrade --dry-run", want: ok("⋮1 CRD: 1 delete\n")},
 		{name: "a mistyped name", args: "remove -c catalog sql Topik -y", want: refusedInput(`"Topik" matches nothing in the catalog; did you mean topics.messaging.example.com?`)},
-		{name: "to prune all", args: "prune -c catalog --no-defaults -y", want: outcome{1, "", "⋮error: blocked: the selection is empty, so every CRD would go; …\n"}},
+		{name: "to prune all", args: "prune -c catalog --no-defaults -y", want: outcome{1, "", "⋮error: blocked: the selection is empty, so every CRD would go;\n  name what stays…\n"}},
 	})
 	c.wantNoWrite(t)
 	runSteps(t, []step{{name: "and deletes the others", args: "prune -c catalog Key -y",
-		want: outcome{1, "⋮4 CRDs: 1 blocked, 3 delete; 3 done, 1 skipped in …\n", "⋮error: topics.messaging.example.com: blocked: it has objects…\nhint: …\n"}}})
+		want: outcome{1, "⋮4 CRDs: 1 blocked, 3 delete; 3 done, 1 skipped in …\n", "topics.messaging.example.com\n  blocking: it has objects…\nerror: 1 blocked of 4 CRDs\nhint: …\n"}}})
 	c.wantCRDs(t, "keyrings", "keys", "projects", "topics")
 }
 
@@ -70,9 +67,25 @@ func TestDoubtsComeBeforeTheQuestion(t *testing.T) {
 	scratch(t, files{"flat.yaml": crdFile(t, testcrd.New("a.example.com", "Widget"), testcrd.New("a.example.com", "Gadget"))})
 	newCluster(t)
 	mustRun(t, "install -c flat.yaml --name flat *")
-	want := outcome{1, "", "CRD …\ngadgets…\nwarning: …no edges…\nDelete 1 CRD? [y/N] \nerror: declined…\n"}
+	want := outcome{1, "", "CRD …\ngadgets…\nwarning: …edges are not known;\n  …\nDelete 1 CRD? [y/N] \nerror: declined…\n"}
 	runSteps(t, []step{
 		{name: "of prune", args: "prune -c flat.yaml --name flat Widget", stdin: "n\n", want: want},
 		{name: "of remove", args: "remove -c flat.yaml --name flat Gadget", stdin: "n\n", want: want},
 	})
+}
+
+func TestRemoveSaysOnceAndInTimeWhatMayUseAKind(t *testing.T) {
+	scratch(t, nil)
+	c := newKubeCluster(t)
+	mustRun(t, "install -c catalog Topic")
+	testcluster.Identity(t, c.direct, rbacv1.PolicyRule{APIGroups: []string{"messaging.example.com"}, Resources: []string{"topics"}, Verbs: []string{"watch"}})
+	wantSettled(t, "prune -c catalog --yes "+hinted(t, 1, "prune -c catalog --yes"))
+
+	got := run(t, "remove -c catalog Topic --yes --verbose", "")
+	const warning = "warning: a controller may watch it"
+	before, _, _ := strings.Cut(got.Stderr, "stage: deleting")
+	if got.Code != 0 || !strings.Contains(before, warning) || before == got.Stderr || strings.Count(got.Stdout+got.Stderr, warning) != 1 {
+		t.Errorf("exit %d, want 0 and one warning before the deletion:\n%s%s", got.Code, got.Stdout, got.Stderr)
+	}
+	c.wantCRDs(t, "projects")
 }

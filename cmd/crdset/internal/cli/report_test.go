@@ -30,12 +30,12 @@ func TestLongReportShowsWhatMatters(t *testing.T) {
 	check(t, plan, ok(`
 CRD                    ACTION  REASON
 widgets.a.example.com  update  …
-warning: maxLength…; 8 places in 1 CRD, such as widgets.a.example.com v1 spec.field0…
-31 CRDs: 30 unchanged, 1 update
+info: maxLength…; 8 places in 1 CRD, …
+⋮31 CRDs: 30 unchanged, 1 update
 `), run(t, plan, ""))
 
 	check(t, "with --all", ok("CRD …\n"+strings.Repeat("steady…\n", 30)+"widgets…\nwidgets.a.example.com\n"+
-		strings.Repeat("  warning: v1 spec.field…\n", 8)+"31 CRDs: …\n"), run(t, plan+" --all", ""))
+		strings.Repeat("  info: v1 spec.field…\n", 8)+"31 CRDs: …\n"), run(t, plan+" --all", ""))
 
 	var findings []int
 	for _, crd := range decode[report](t, run(t, plan+" -o json", "")).CRDs {

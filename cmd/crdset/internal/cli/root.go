@@ -25,6 +25,7 @@ Exit codes: 0 success, 1 failure or refusal, 2 bad usage or input.`,
 		Example: `  crdset list -c crds
   crdset resolve -c crds sql
   crdset install -c crds sql
+  helm template --include-crds ./chart | crdset check -c -
   kustomize build config/default | crdset install -c - --name my-operator '*'`,
 		Version:       version(),
 		SilenceErrors: true,
@@ -40,7 +41,7 @@ Exit codes: 0 success, 1 failure or refusal, 2 bad usage or input.`,
 		commands []*cobra.Command
 	}{
 		{"Without a cluster:", []*cobra.Command{newList(), newResolve(), newWhy(), newDependents(), newGraph(), newLint(), newDiff(), newPack(), newRender()}},
-		{"On a cluster:", []*cobra.Command{newStatus(), newPlan(), newInstall(), newVerify(), newWait(), newExport(), newMigrate(), newRemove(), newPrune()}},
+		{"On a cluster:", []*cobra.Command{newCheck(), newStatus(), newPlan(), newInstall(), newVerify(), newWait(), newExport(), newMigrate(), newRemove(), newPrune()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
@@ -48,6 +49,7 @@ Exit codes: 0 success, 1 failure or refusal, 2 bad usage or input.`,
 			root.AddCommand(cmd)
 		}
 	}
+	root.AddCommand(newVersion())
 	addHelpAndCompletion(root)
 	keepFlagOrder(root)
 	// Zero columns turns wrapping off.
@@ -84,6 +86,16 @@ func keepFlagOrder(cmd *cobra.Command) {
 	cmd.Flags().SortFlags = false
 	for _, child := range cmd.Commands() {
 		keepFlagOrder(child)
+	}
+}
+
+func newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print crdset's version",
+		Example: "  crdset version",
+		Args:    takes(0, 0, "no arguments"),
+		Run:     func(cmd *cobra.Command, _ []string) { printf(stdout(cmd), "crdset version %s\n", version()) },
 	}
 }
 

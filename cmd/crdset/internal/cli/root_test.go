@@ -39,15 +39,15 @@ func TestCommandsKeepTheirFlags(t *testing.T) {
 		webhook   = "--ca-file --webhook-url --clear-override --versions --keep-version "
 		connect   = "--kubeconfig --context --timeout "
 		output    = "-o --output "
-		work      = connect + output + "--all --concurrency --rate-limit "
+		work      = connect + output + "--all -v --verbose --concurrency --rate-limit "
 		adopt     = "--adopt --adopt-for --adopt-from "
 		dataLoss  = "--allow-data-loss --allow-data-loss-for "
-		install   = selection + webhook + work + "--in-use " + adopt + "--fail-on-external --allow-downgrade " + dataLoss
+		install   = selection + webhook + work + "--in-use " + adopt + "--allow-downgrade " + dataLoss
 		removal   = "--dry-run --allow-downgrade -y --yes"
 		rendering = selection + webhook + "--out --argocd --flux"
 	)
 	want := map[string]string{
-		"": "--version", "help": "", "completion": "", "render": "",
+		"": "--version", "help": "", "version": "", "completion": "", "render": "",
 		"list":             input + output,
 		"resolve":          selection + output + "--all --versions --keep-version",
 		"why":              selection,
@@ -61,12 +61,13 @@ func TestCommandsKeepTheirFlags(t *testing.T) {
 		"render kustomize": rendering,
 		"render rbac":      selection + "--out --operator --verify-only --selections --prune --markers",
 		"plan":             install + "--server-dry-run",
-		"install":          install,
+		"install":          install + "--dry-run",
+		"check":            input + work + "--allow-downgrade " + dataLoss,
 		"verify":           install,
 		"wait":             connect,
 		"export":           input + connect + "--in-use",
 		"status":           input + connect + output + "--all --in-use",
-		"migrate":          selection + work + "--in-use --dry-run " + adopt + dataLoss,
+		"migrate":          selection + "--versions --keep-version " + work + "--in-use --dry-run " + adopt + dataLoss,
 		"remove":           input + work + removal,
 		"prune":            selection + work + "--in-use " + removal,
 	}
@@ -82,7 +83,7 @@ func TestCommandsKeepTheirFlags(t *testing.T) {
 func TestHelpHasExamplesThatParse(t *testing.T) {
 	for _, command := range slices.DeleteFunc(commands(t, ""), func(name string) bool { return name == "help" }) {
 		help := run(t, "help "+command, "")
-		check(t, "help "+command, ok("⋮Examples:\n⋮  …crdset "+command+" …\n⋮"), help)
+		check(t, "help "+command, ok("⋮Examples:\n⋮  …crdset "+command+"…\n⋮"), help)
 		_, examples, _ := strings.Cut(help.Stdout, "Examples:\n")
 		examples, _, _ = strings.Cut(examples, "\n\n")
 		for _, match := range regexp.MustCompile(`crdset ([^|>)\n]+)`).FindAllStringSubmatch(examples, -1) {
@@ -96,6 +97,7 @@ func TestCommandLine(t *testing.T) {
 	runSteps(t, []step{
 		{name: "no arguments show the help", want: ok(mustRun(t, "--help"))},
 		{name: "version", args: "--version", want: ok("crdset version …\n")},
+		{name: "version as a command", args: "version", want: ok(mustRun(t, "--version"))},
 		{name: "mistyped command", args: "instal -c catalog", want: refusedUsage("", `unknown command "instal" for "crdset"; did you mean install?`)},
 		{name: "another tool's word", args: "uninstall", want: refusedUsage("", `unknown command "uninstall" for "crdset"; did you mean …remove…?`)},
 		{name: "help for no command", args: "help nothing", want: refusedUsage("help", `unknown command "nothing" for "crdset"`)},

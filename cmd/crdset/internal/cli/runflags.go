@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,15 +16,22 @@ import (
 // runFlags are those of a command that plans or changes something and has a report.
 type runFlags struct {
 	*clusterFlags
-	format *format
-	all    *bool
-	yes    bool
+	format  *format
+	all     *bool
+	verbose bool
+	// isPlan is set if nothing is to be done. The findings are then the result.
+	isPlan bool
+	// listsHarmless is set if a plan also prints the changes that harm nothing.
+	listsHarmless bool
+	// yes is nil in a command that never asks.
+	yes *bool
 	// chosen gives, once the flags are parsed, the options that the command's own flags ask for.
 	chosen []func() []crdset.Option
 }
 
 func addRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{clusterFlags: addClusterFlags(cmd), format: addFormat(cmd, "text", "json"), all: addAll(cmd)}
+	cmd.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "print each step, what is waited for, and where the time went")
 	cmd.Flags().IntVar(&f.concurrency, "concurrency", f.concurrency, "at most `N` requests in flight")
 	cmd.Flags().Float64Var(&f.rate, "rate-limit", f.rate, "at most `N` requests a second")
 	return f
@@ -32,12 +40,20 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 // addSwitch adds a boolean flag that turns a library option on.
 func (f *runFlags) addSwitch(cmd *cobra.Command, name string, option crdset.Option, usage string) {
 	on := cmd.Flags().Bool(name, false, usage)
-	f.chosen = append(f.chosen, func() []crdset.Option {
-		if *on {
-			return []crdset.Option{option}
-		}
-		return nil
-	})
+	f.chosen = append(f.chosen, func() []crdset.Option { return optionIf(*on, option) })
+}
+
+func (f *runFlags) addDryRun(cmd *cobra.Command, usage string) {
+	f.listsHarmless = true
+	cmd.Flags().BoolVar(&f.isPlan, "dry-run", false, usage)
+	f.chosen = append(f.chosen, func() []crdset.Option { return optionIf(f.isPlan, crdset.WithDryRun()) })
+}
+
+func optionIf(on bool, option crdset.Option) []crdset.Option {
+	if on {
+		return []crdset.Option{option}
+	}
+	return nil
 }
 
 // addList adds a flag that repeats, and whose values go to a library option.
@@ -55,50 +71,64 @@ func (f *runFlags) run(cmd *cobra.Command, work func(context.Context, *rest.Conf
 	}
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	progress := newProgress(stderr(cmd))
-	planned := showBusy(stderr(cmd), func() string { return "reading the cluster" })
+	progress, findings := startProgress(stderr(cmd), f.verbose), newFindingPrinter(*f.all)
 	var asking time.Duration
-	opts := append(f.limits(),
-		crdset.WithProgress(func(e crdset.Event) {
-			planned()
-			progress.show(e)
-		}),
-	)
-	if cmd.Flags().Lookup("yes") != nil {
-		opts = append(opts, crdset.WithConfirm(func(plan *crdset.Report) bool {
-			planned()
-			progress.clear()
-			defer func(start time.Time) { asking = time.Since(start) }(time.Now())
-			if f.yes {
-				reportView{Report: plan, all: *f.all}.printFindings(stderr(cmd), crdset.Warning)
-			}
-			return f.yes || ask(ctx, cmd, plan, *f.all)
-		}))
+	confirm := func(plan *crdset.Report) bool {
+		progress.stop()
+		defer progress.resume()
+		defer func(start time.Time) { asking = time.Since(start) }(time.Now())
+		if !*f.yes {
+			printResults(stderr(cmd), plan, true, *f.all)
+		}
+		findings.print(stderr(cmd), plan, crdset.Warning)
+		return *f.yes || ask(ctx, cmd, plan.Count(crdset.Delete))
 	}
+	opts := slices.Concat(f.limits(), []crdset.Option{crdset.WithProgress(progress.show)}, optionIf(f.yes != nil, crdset.WithConfirm(confirm)))
 	for _, chosen := range f.chosen {
 		opts = append(opts, chosen()...)
 	}
 	report, err := work(ctx, config, opts...)
-	planned()
-	progress.clear()
+	progress.stop()
 	report.Duration -= asking // a person's time to answer would pass for a slow server
-	declined := errors.Is(err, crdset.ErrDeclined)
-	if declined {
-		err = crdset.ErrDeclined // Ctrl-C at the question is just another no
+	return f.finish(cmd, findings, report, err)
+}
+
+// finish prints a run's report, and returns what is left to say of its error.
+func (f *runFlags) finish(cmd *cobra.Command, findings findingPrinter, report *crdset.Report, err error) error {
+	out, log, shown := stdout(cmd), stderr(cmd), report
+	if err != nil && len(report.CRDs) == 0 { // an empty report would read as "nothing to do"
+		return err
 	}
-	switch {
-	case err != nil && len(report.CRDs) == 0: // an empty report would read as "nothing to do"
-	case f.format.value == "json":
-		err = errors.Join(err, printJSON(stdout(cmd), report))
-	case !declined: // else the plan has been shown
-		dryRun, _ := cmd.Flags().GetBool("dry-run") // false where there is no such flag
-		reportView{report, dryRun || cmd.Name() == "plan", *f.all}.print(stdout(cmd), stderr(cmd))
+	if f.format.value == "json" {
+		err = errors.Join(err, printJSON(out, report))
+	}
+	if errors.Is(err, crdset.ErrDeclined) { // the plan has been shown, and Ctrl-C at the question is just another no
+		return crdset.ErrDeclined
 	}
 	if err != nil {
-		return reportedError{err, report}
+		shown, err = foldErrors(report, err, *f.all)
 	}
-	printHints(stderr(cmd), cmd, report, nil)
-	return nil
+	if f.format.value == "json" {
+		findings.print(log, shown, crdset.Blocking)
+	} else {
+		printResults(out, report, f.isPlan, *f.all)
+		switch {
+		case !f.isPlan:
+			findings.print(log, shown, crdset.Warning)
+		case f.listsHarmless || *f.all:
+			findings.print(out, shown, crdset.Info)
+		default:
+			findings.print(out, shown, crdset.Warning)
+		}
+		out.paragraph(0, summary(report, f.isPlan))
+		if f.verbose || report.Duration > slowRun && !f.isPlan {
+			printTimings(log, report)
+		}
+	}
+	if err == nil {
+		printHints(log, cmd, report, nil)
+	}
+	return err
 }
 
 // operation is a function of the library that works on a set.

@@ -12,7 +12,6 @@ import (
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/internal/input/helmvalues"
-	"github.com/crdset/go-crdset/internal/input/terms"
 )
 
 // selectionFlags say which CRDs of which catalog. They mean the same in every command.
@@ -72,18 +71,6 @@ func namesInUse(cmd *cobra.Command, cluster *clusterFlags, cat *catalog.Catalog)
 	}
 	defer showBusy(stderr(cmd), func() string { return "looking for objects" })()
 	return crdset.InUse(cmd.Context(), config, cat, cluster.limits()...)
-}
-
-// exactTerms is for a selection file. It keeps each CRD's name, unless as a term it would mean something else too.
-func exactTerms(cat *catalog.Catalog, names []string) []string {
-	exact := slices.Clone(names)
-	for i, name := range names {
-		if meant, err := cat.Match(name); err != nil || !slices.Equal(meant, []string{name}) {
-			crd, _ := cat.CRD(name)
-			exact[i] = terms.OfKind(crd.Group, crd.Names.Kind)
-		}
-	}
-	return exact
 }
 
 // resolve loads the catalog and resolves the selection. It prints their warnings.

@@ -81,7 +81,6 @@ projects.core.example.com  create  written  not on the cluster
 servers.sql.example.com    create  pending  not on the cluster
 3 CRDs: 3 create; 2 pending, 1 written in …s
 `, `
-[1/3] projects.core.example.com created
 servers.sql.example.com
   warning: interrupted during a write, which may have landed
 ⋮error: stopped early, and a second run will finish: … signal received
@@ -89,7 +88,7 @@ servers.sql.example.com
 	for sig, want := range map[syscall.Signal]outcome{
 		syscall.SIGINT:  stopped,
 		syscall.SIGTERM: stopped,
-		syscall.SIGKILL: {signalled, "", "[1/3] projects.core.example.com created\n"},
+		syscall.SIGKILL: {Code: signalled},
 	} {
 		t.Run(sig.String(), func(t *testing.T) {
 			scratch(t, nil)

@@ -20,7 +20,7 @@ func newStatus() *cobra.Command {
 		SuggestFor: []string{"get"},
 		Short:      "Show the cluster's CRDs: owner, objects, size and stored versions",
 		Long: `Status shows every CRD of the cluster. With -c it shows only the catalog's, and which of them are
-stale. A number of objects that cannot be read is unknown, never zero.`,
+stale, and what --versions newest saves. A number of objects that cannot be read is unknown, never zero.`,
 		Example: "  crdset status\n  crdset status -c crds --all",
 		Args:    takes(0, 0, "no arguments; -c limits it to a catalog's CRDs"),
 	}
@@ -35,7 +35,7 @@ stale. A number of objects that cannot be read is unknown, never zero.`,
 		if err != nil {
 			return err
 		}
-		sum := statusSummary(status)
+		sum, versions := statusSummary(status), versionsSummary(status)
 		if *inUse {
 			status.CRDs = slices.DeleteFunc(status.CRDs, isEmpty)
 		}
@@ -47,8 +47,11 @@ stale. A number of objects that cannot be read is unknown, never zero.`,
 		for _, crd := range status.CRDs {
 			findings.CRDs = append(findings.CRDs, crdset.Result{Name: crd.Name, Findings: crd.Findings})
 		}
-		reportView{Report: findings, all: *all}.printFindings(stderr(cmd), crdset.Warning)
+		newFindingPrinter(*all).print(stderr(cmd), findings, crdset.Warning)
 		stdout(cmd).paragraph(0, sum)
+		if versions != "" {
+			stdout(cmd).paragraph(0, versions)
+		}
 		return nil
 	})
 	return cmd
@@ -141,6 +144,25 @@ func statusSummary(status *crdset.ClusterStatus) string {
 		}
 	}
 	return text
+}
+
+// versionsSummary is empty if a selection of the newest versions makes no difference.
+func versionsSummary(status *crdset.ClusterStatus) string {
+	var listed, spare, saved int
+	for _, crd := range status.CRDs {
+		listed, spare, saved = listed+len(crd.Versions), spare+crd.SpareVersions, saved+crd.SavedVersions
+	}
+	var effects []string
+	if saved > 0 {
+		effects = append(effects, fmt.Sprintf("has saved %d", saved))
+	}
+	if spare > 0 {
+		effects = append(effects, fmt.Sprintf("would save %d of them", spare))
+	}
+	if len(effects) == 0 {
+		return ""
+	}
+	return count(listed, "version") + ": --versions newest " + strings.Join(effects, ", and ")
 }
 
 func size(bytes int64) string {

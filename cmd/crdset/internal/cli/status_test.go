@@ -103,7 +103,10 @@ func TestInUseSelectsWhatHasObjects(t *testing.T) {
 		{name: "beside terms", args: "prune -c catalog --in-use Topic --dry-run", want: ok("0 CRDs: nothing to do\n")},
 		{name: "as a selection file", args: "export -c catalog --in-use", want: ok("⋮include:\n- keys.vault.example.com\n")},
 	})
+	write(t, files{"flat.yaml": crdFile(t, testcrd.New("a.example.com", "Widget"), testcrd.New("a.example.com", "Gadget"))})
+	check(t, "edges that are not known", outcome{1, "", "error: blocked: the catalog's edges are not known…\n⋮hint: `crdset status --in-use` …\n"},
+		run(t, "prune -c flat.yaml --name flat --in-use --yes", ""))
 	c.Intercept(denyTopics)
-	check(t, "a kind that cannot be read", outcome{1, "", "error: …topics.messaging.example.com…\n⋮"}, run(t, "prune -c catalog --in-use --yes", ""))
+	check(t, "a kind that cannot be read", outcome{1, "", "error: topics.messaging.example.com: …\n⋮"}, run(t, "prune -c catalog --in-use --yes", ""))
 	c.wantNoWrite(t)
 }

@@ -18,7 +18,7 @@ const (
 	maxAlikeRows = 30
 	// maxSummedGroups is how many API groups, the largest, such a sum names.
 	maxSummedGroups = 20
-	// summaryWidth is where a summary wraps if there is no terminal to say.
+	// summaryWidth is where a summary or a finding wraps if there is no terminal to say.
 	summaryWidth = 100
 )
 
