@@ -44,7 +44,7 @@ func TestCheckJudgesAnyonesCRDsWithReadRights(t *testing.T) {
 		return chart("1.2.0", func(fields map[string]apiextensionsv1.JSONSchemaProps) { delete(fields, field) })
 	}
 	blocked := func(finding, hint string) outcome {
-		return outcome{1, "CRD …\nwidgets.a.example.com  blocked\nwidgets.a.example.com\n  blocking: " + finding + "\n⋮1 CRD: 1 blocked\n", "error: 1 blocked of 1 CRD\nhint: " + hint + "\n"}
+		return outcome{1, "CRD …\nwidgets.a.example.com  blocked\nwidgets.a.example.com\n  blocking: " + finding + "\n⋮1 CRD: 1 blocked\n", "error: 1 CRD blocked\nhint: " + hint + "\n"}
 	}
 	runSteps(t, []step{
 		{name: "the same release passes", args: args, stdin: chart("1.1.0", nil), want: ok("CRD …\nwidgets…\n1 CRD: 1 unchanged\n")},

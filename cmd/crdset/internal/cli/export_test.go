@@ -23,6 +23,6 @@ func TestExportWarnsOfAMissingRequirement(t *testing.T) {
 	scratch(t, nil)
 	newCluster(t)
 	mustRun(t, "install -c catalog/vault.yaml --name partial Key")
-	check(t, "export", outcome{0, "apiVersion: crdset.io/v1\n⋮", "warning: keyrings.vault.example.com is not on the cluster, but is in the closure: …\n"},
+	check(t, "export", outcome{0, "apiVersion: crdset.io/v1\n⋮", "warning: keyrings.vault.example.com is not on the cluster, but is in the closure: …\n⋮"},
 		run(t, "export -c catalog", ""))
 }

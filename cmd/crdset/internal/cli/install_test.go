@@ -25,7 +25,7 @@ keys.vault.example.com      create  not on the cluster
 2 CRDs: 2 create
 `)},
 		{name: "so does a dry run", args: "install --dry-run" + keys, want: ok(mustRun(t, "plan"+keys))},
-		{name: "verify fails before the install", args: "verify" + keys, want: outcome{1, "⋮2 CRDs: 2 create; 2 pending in …s\n", "error: 2 out of date of 2 CRDs\n"}},
+		{name: "verify fails before the install", args: "verify" + keys, want: outcome{1, "⋮2 CRDs: 2 create; 2 pending in …s\n", "error: 2 CRDs out of date\n"}},
 	})
 	c.wantNoWrite(t)
 	runSteps(t, []step{{name: "install says each CRD once", args: "install" + keys, want: ok(`
@@ -39,7 +39,7 @@ keys.vault.example.com      create  done    not on the cluster
 	runSteps(t, []step{
 		{name: "verify passes with nothing to add", args: "verify" + keys, want: ok("⋮2 CRDs: 2 unchanged; 2 done in …s\n")},
 		{name: "a second install changes nothing", args: "install" + keys, want: ok("⋮2 CRDs: 2 unchanged; 2 done in …s\n")},
-		{name: "verify fails for a new version", args: "verify --catalog-version 1.1.0" + keys, want: outcome{1, "⋮2 CRDs: 2 update; …\n", "error: 2 out of date of 2 CRDs\n"}},
+		{name: "verify fails for a new version", args: "verify --catalog-version 1.1.0" + keys, want: outcome{1, "⋮2 CRDs: 2 update; …\n", "error: 2 CRDs out of date\n"}},
 		{name: "an older catalog leaves all alone", args: "install --catalog-version 0.9.0" + keys, want: ok("⋮2 CRDs: 2 newer; …\n")},
 		{name: "another catalog leaves all alone", args: "install --name other" + keys, want: ok("⋮2 CRDs: 2 external; …\n")},
 	})
@@ -85,7 +85,7 @@ func TestServerDryRunAsksTheServerAndCreatesNothing(t *testing.T) {
 	runSteps(t, []step{
 		{name: "a plan alone compiles no rule", args: "plan -c bad.yaml --name bad *", want: ok("⋮1 CRD: 1 create\n")},
 		{name: "the server refuses the rule", args: "plan -c bad.yaml --name bad * --server-dry-run",
-			want: outcome{1, "⋮  blocking: the server's dry run failed: …\n⋮1 CRD: 1 blocked\n", "error: 1 blocked of 1 CRD\n"}},
+			want: outcome{1, "⋮  blocking: the server's dry run failed: …\n⋮1 CRD: 1 blocked\n", "error: 1 CRD blocked\n"}},
 		{name: "the server accepts the sample", args: "plan -c catalog --server-dry-run", want: ok("⋮1 CRD: 1 create\n")},
 	})
 	c.wantCRDs(t)
@@ -112,7 +112,7 @@ func TestUpgradeThatLosesDataIsRefused(t *testing.T) {
   blocking: v1 spec.color: field removed, and Widget default/one would lose data;
     save the values …
 `
-	const refusal = "error: 1 blocked of 2 CRDs\nhint: …`--allow-data-loss-for widgets.a.example.com`\n"
+	const refusal = "error: 1 CRD blocked\nhint: …`--allow-data-loss-for widgets.a.example.com`\n"
 	runSteps(t, []step{
 		{name: "by plan", args: "plan" + next, want: outcome{1, table + "widgets.a.example.com  blocked\n" + block + "2 CRDs: 1 blocked, 1 create\n", refusal}},
 		{name: "by install", args: "install" + next,
@@ -124,6 +124,18 @@ func TestUpgradeThatLosesDataIsRefused(t *testing.T) {
 	c.wantNoWrite(t)
 	runSteps(t, []step{{name: "unless it is allowed, with a warning", args: "install --allow-data-loss" + next,
 		want: outcome{0, "⋮2 CRDs: 1 create, 1 update; 2 done in …\n", "widgets.a.example.com\n  warning: v1 spec.color: …\n    …\n"}}})
+}
+
+func TestANewFieldWithADefaultIsAnnounced(t *testing.T) {
+	narrowed(t)
+	next := testcrd.New("a.example.com", "Widget")
+	testcrd.SpecFields(next, 0)["weight"] = apiextensionsv1.JSONSchemaProps{Type: "integer", Default: &apiextensionsv1.JSON{Raw: []byte("1")}}
+	write(t, files{"next.yaml": crdFile(t, next)})
+	runSteps(t, []step{
+		{name: "by diff", args: "diff first.yaml next.yaml", want: outcome{1, "Warnings\n  widgets.a.example.com v1 spec.weight: …\n⋮", "error: …\n"}},
+		{name: "by install", args: "install -c next.yaml --name widgets *",
+			want: outcome{0, "⋮1 CRD: 1 update; 1 done in …\n", "widgets.a.example.com\n  warning: v1 spec.weight: …default/one…\n⋮"}},
+	})
 }
 
 func TestFailedWriteSkipsOnlyItsDependents(t *testing.T) {
@@ -141,7 +153,7 @@ keyrings.vault.example.com
   error: denied by policy
 keys.vault.example.com
   warning: skipped: it requires keyrings.vault.example.com, which was not written
-error: 1 failed, 1 not ready of 3 CRDs
+error: 1 CRD not ready, 1 CRD failed
 `}}})
 	c.wantCRDs(t, "projects")
 }

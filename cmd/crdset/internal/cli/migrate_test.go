@@ -18,11 +18,11 @@ func TestMigrate(t *testing.T) {
 	mustRun(t, "install -c next.yaml --name widgets *")
 	c.Take()
 	runSteps(t, []step{
-		{name: "is what a blocked upgrade asks for", args: "plan -c last.yaml --name widgets *", want: outcome{1, "⋮  blocking: …\n⋮", "error: 1 blocked of 1 CRD\nhint: run `crdset migrate` …\n"}},
+		{name: "is what a blocked upgrade asks for", args: "plan -c last.yaml --name widgets *", want: outcome{1, "⋮  blocking: …\n⋮", "error: 1 CRD blocked\nhint: run `crdset migrate` …\n"}},
 		{name: "shows a dry run, and needs no selection", args: "migrate -c next.yaml --name widgets --dry-run", want: ok(`
 CRD                    ACTION   REASON
 widgets.a.example.com  rewrite  from v1 to v2
-1 CRD: 1 rewrite
+⋮1 CRD: 1 rewrite
 `)},
 		{name: "leaves someone else's alone", args: "migrate -c next.yaml --name other *", want: ok("⋮1 CRD: 1 external; 1 skipped in …\n")},
 		{name: "covers those too if asked", args: "migrate -c next.yaml --name other * --adopt --dry-run", want: ok("⋮1 CRD: 1 rewrite\n")},

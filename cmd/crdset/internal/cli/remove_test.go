@@ -46,7 +46,7 @@ func TestDeletionRefuses(t *testing.T) {
 	c.create(t, "messaging.example.com", "Topic", "{}")
 	c.Take()
 	blocked := func(message, hint string) outcome {
-		return outcome{1, "⋮1 CRD: 1 blocked; …\n", "….example.com\n  blocking: " + message + "\n⋮error: 1 blocked of 1 CRD\n" + hint}
+		return outcome{1, "⋮1 CRD: 1 blocked; …\n", "….example.com\n  blocking: " + message + "\n⋮error: 1 CRD blocked\n" + hint}
 	}
 	runSteps(t, []step{
 		{name: "a CRD with objects", args: "remove -c catalog Topic -y", want: blocked("it has objects, such as Topic default/one; delete them first", "")},
@@ -59,7 +59,7 @@ func TestDeletionRefuses(t *testing.T) {
 	})
 	c.wantNoWrite(t)
 	runSteps(t, []step{{name: "and deletes the others", args: "prune -c catalog Key -y",
-		want: outcome{1, "⋮4 CRDs: 1 blocked, 3 delete; 3 done, 1 skipped in …\n", "topics.messaging.example.com\n  blocking: it has objects…\nerror: 1 blocked of 4 CRDs\nhint: …\n"}}})
+		want: outcome{1, "⋮4 CRDs: 1 blocked, 3 delete; 3 done, 1 skipped in …\n", "topics.messaging.example.com\n  blocking: it has objects…\nerror: 1 CRD blocked\nhint: …\n"}}})
 	c.wantCRDs(t, "keyrings", "keys", "projects", "topics")
 }
 

@@ -44,11 +44,11 @@ func summary(report *crdset.Report, isPlan bool) string {
 	return fmt.Sprintf("%s; %s in %.1fs", text, tally(report.CRDs, func(r crdset.Result) string { return string(r.Status) }), report.Duration.Seconds())
 }
 
-// tally counts items by a word, as in "3 create, 1 update".
-func tally[T any](items []T, word func(T) string) string {
+// tally counts results by a word, as in "3 create, 1 update".
+func tally(crds []crdset.Result, word func(crdset.Result) string) string {
 	counts := map[string]int{}
-	for _, item := range items {
-		counts[word(item)]++
+	for _, crd := range crds {
+		counts[word(crd)]++
 	}
 	var parts []string
 	for _, word := range slices.Sorted(maps.Keys(counts)) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -46,8 +45,8 @@ func foldErrors(report *crdset.Report, err error, all bool) (*crdset.Report, err
 		isQuoted := func(f crdset.Finding) bool { return strings.Contains(failure.Message, f.String()) }
 		crd.Findings = append([]crdset.Finding{failure}, slices.DeleteFunc(slices.Clone(crd.Findings), isQuoted)...)
 	}
-	if len(ofCRDs) > 0 && len(report.CRDs) > 0 {
-		line := fmt.Sprintf("%s of %s", tally(ofCRDs, troubleOf), count(len(report.CRDs), "CRD"))
+	if len(ofCRDs) > 0 {
+		line := countTroubles(ofCRDs)
 		if untold > maxFindings && !all {
 			line += "; --all lists every error"
 		}
@@ -81,11 +80,18 @@ func explainsItself(crd crdset.Result) bool {
 	return toBeWritten || crd.Status == crdset.Skipped
 }
 
-func troubleOf(err *crdset.CRDError) string {
+// countTroubles returns a line such as "2 CRDs blocked, 1 CRD failed".
+func countTroubles(errs []*crdset.CRDError) string {
+	var parts []string
+	errs = slices.Clone(errs)
 	for _, kind := range []error{crdset.ErrDrift, crdset.ErrBlocked, crdset.ErrNotReady} {
-		if errors.Is(err, kind) {
-			return kind.Error()
+		before := len(errs)
+		if errs = slices.DeleteFunc(errs, func(e *crdset.CRDError) bool { return errors.Is(e, kind) }); len(errs) < before {
+			parts = append(parts, count(before-len(errs), "CRD")+" "+kind.Error())
 		}
 	}
-	return "failed"
+	if len(errs) > 0 {
+		parts = append(parts, count(len(errs), "CRD")+" failed")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -54,7 +54,7 @@ func TestCommandsKeepTheirFlags(t *testing.T) {
 		"dependents":       input + output + "--all",
 		"graph":            selection + output,
 		"lint":             selection + connect + output + "--cluster --all",
-		"diff":             output + "--all",
+		"diff":             output + "--all --fail-on " + strings.TrimPrefix(selection, input) + "--catalog-file",
 		"pack":             input + "--out --check --strip-descriptions --previous",
 		"render yaml":      rendering,
 		"render helm":      rendering,

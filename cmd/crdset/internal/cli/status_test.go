@@ -36,7 +36,7 @@ widgets.a.example.com         0        … KiB  v1      catalog widgets
 `)},
 		{name: "or those in use", args: "status --in-use", want: ok("CRD …\ntopics.messaging.example.com  1 …\n3 CRDs in … KiB: 2 empty, …\n")},
 		{name: "or a catalog's, and which are stale", args: "status -c next.yaml --name widgets",
-			want: ok("CRD … STATE  OWNER\nwidgets.a.example.com … stale  catalog widgets\n1 CRD in … KiB: 1 empty, with 100% of the bytes; 1 stale\n")},
+			want: ok("CRD … STATE  OWNER\nwidgets.a.example.com … stale  catalog widgets\n1 CRD in … KiB: 1 empty, with 100% of the bytes; 1 stale\n⋮")},
 		{name: "a name alone is no catalog", args: "status --name widgets", want: refusedInput("no catalog; …")},
 	})
 	c.wantNoWrite(t)
