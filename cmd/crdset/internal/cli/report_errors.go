@@ -23,11 +23,10 @@ func (e reportedError) Unwrap() error { return e.cause }
 
 // foldErrors returns a copy of the report that has each CRD's error among its findings, and an
 // error that does not repeat them.
-func foldErrors(report *crdset.Report, err error, all bool) (*crdset.Report, error) {
+func foldErrors(report *crdset.Report, err error) (*crdset.Report, error) {
 	ofCRDs, lines := splitError(err)
 	folded := *report
 	folded.CRDs = slices.Clone(report.CRDs)
-	untold := 0
 	for _, e := range ofCRDs {
 		i := slices.IndexFunc(folded.CRDs, func(crd crdset.Result) bool { return crd.Name == e.Name })
 		if i < 0 {
@@ -38,19 +37,12 @@ func foldErrors(report *crdset.Report, err error, all bool) (*crdset.Report, err
 		if explainsItself(*crd) {
 			continue
 		}
-		if untold++; untold > maxFindings && !all {
-			continue
-		}
 		failure := crdset.Finding{Severity: catalog.Error, Message: e.Err.Error()}
 		isQuoted := func(f crdset.Finding) bool { return strings.Contains(failure.Message, f.String()) }
 		crd.Findings = append([]crdset.Finding{failure}, slices.DeleteFunc(slices.Clone(crd.Findings), isQuoted)...)
 	}
 	if len(ofCRDs) > 0 {
-		line := countTroubles(ofCRDs)
-		if untold > maxFindings && !all {
-			line += "; --all lists every error"
-		}
-		lines = append(lines, line)
+		lines = append(lines, countTroubles(ofCRDs))
 	}
 	return &folded, reportedError{strings.Join(lines, "\n"), err, report}
 }

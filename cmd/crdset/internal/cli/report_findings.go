@@ -8,8 +8,12 @@ import (
 	"github.com/crdset/go-crdset/crdset"
 )
 
-// maxFindings of one severity are shown for one CRD. A real upgrade has hundreds.
-const maxFindings = 5
+const (
+	// maxFindings of one severity are shown for one CRD. A real upgrade has hundreds.
+	maxFindings = 5
+	// maxSections is for how many CRDs with one kind of trouble it is spelled out, if it names no object.
+	maxSections = 5
+)
 
 // findingPrinter prints the findings of a command's reports, and none twice.
 type findingPrinter struct {
@@ -39,10 +43,10 @@ func (p findingPrinter) print(out *output, report *crdset.Report, mildest crdset
 			isRepeated[at] = true
 		}
 	}
-	for _, crd := range crds {
-		crd.Findings = slices.DeleteFunc(crd.Findings, func(f crdset.Finding) bool { return isRepeated[place{crd.Name, f}] })
-		p.printSection(out, crd)
+	for i, crd := range crds {
+		crds[i].Findings = slices.DeleteFunc(crd.Findings, func(f crdset.Finding) bool { return isRepeated[place{crd.Name, f}] })
 	}
+	p.printSections(out, crds)
 	for _, group := range repeated {
 		groupItem(group, false).print(out, 0, string(group.Severity), "")
 	}
@@ -69,11 +73,28 @@ func (p findingPrinter) showsAllOf(crd crdset.Result) bool {
 	return p.all || crd.Status == crdset.Failed
 }
 
+// printSections passes over the CRDs whose gravest finding is of a kind that has been shown enough.
+func (p findingPrinter) printSections(out *output, crds []crdset.Result) {
+	shown, more := map[crdset.Finding]int{}, 0
+	for _, crd := range crds {
+		if len(crd.Findings) == 0 {
+			continue
+		}
+		kind := crdset.Finding{Severity: crd.Findings[0].Severity, Code: crd.Findings[0].Code}
+		namesObject := slices.ContainsFunc(crd.Findings, func(f crdset.Finding) bool { return f.Object != "" })
+		if shown[kind]++; p.all || namesObject || shown[kind] <= maxSections {
+			p.printSection(out, crd)
+		} else {
+			more++
+		}
+	}
+	if more > 0 {
+		out.paragraph(0, fmt.Sprintf("and the like for %s; --all lists them", count(more, "more CRD")))
+	}
+}
+
 // printSection prints every blocking finding, and the first few of each milder severity.
 func (p findingPrinter) printSection(out *output, crd crdset.Result) {
-	if len(crd.Findings) == 0 {
-		return
-	}
 	out.paragraph(0, crd.Name)
 	total, seen := map[crdset.Severity]int{}, map[crdset.Severity]int{}
 	for _, f := range crd.Findings {

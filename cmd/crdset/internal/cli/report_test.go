@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/internal/testing/testcrd"
+	"github.com/crdset/go-crdset/internal/testing/testproxy"
 )
 
 func TestLongReportShowsWhatMatters(t *testing.T) {
@@ -43,5 +45,24 @@ info: maxLength…; 8 places in 1 CRD, …
 	}
 	if diff := cmp.Diff(append(make([]int, 30), 8), findings); diff != "" {
 		t.Errorf("findings of each CRD in JSON (-want +got):\n%s", diff)
+	}
+}
+
+func TestATroubleThatAllShareIsSpelledOutForAFew(t *testing.T) {
+	scratch(t, nil)
+	newCluster(t).Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if r.Method == http.MethodPatch {
+			testproxy.Fail(w, http.StatusBadRequest, "denied "+r.URL.Path)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+	write(t, files{"empty.yaml": "name: flat"})
+	const install = "install -c catalog --catalog-file empty.yaml * --no-recommends"
+	for args, want := range map[string]int{install: 5, install + " --all": 16} {
+		got := run(t, args, "")
+		if strings.Count(got.Stderr, "denied") != want || !strings.HasSuffix(got.Stderr, "error: 16 CRDs failed\n") {
+			t.Errorf("%s: want %d errors, and the count of all:\n%s", args, want, got.Stderr)
+		}
 	}
 }

@@ -106,7 +106,7 @@ func (f *runFlags) finish(cmd *cobra.Command, findings findingPrinter, report *c
 		return crdset.ErrDeclined
 	}
 	if err != nil {
-		shown, err = foldErrors(report, err, *f.all)
+		shown, err = foldErrors(report, err)
 	}
 	if f.format.value == "json" {
 		findings.print(log, shown, crdset.Blocking)
