@@ -16,9 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/crdset/go-crdset/discovery"
 	"github.com/crdset/go-crdset/discovery/internal/absent"
-	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
 // preparedCache is the cache of a manager from Prepare. It sends each call to the cache that has the
@@ -270,20 +268,4 @@ func (c *preparedCache) RemoveInformer(ctx context.Context, object client.Object
 		err = k.second.RemoveInformer(ctx, object)
 	}
 	return errors.Join(err, c.Cache.RemoveInformer(ctx, object))
-}
-
-// missingError is the failure of a cached read of a missing kind that is not tolerated.
-type missingError struct{ result discovery.Result }
-
-func (e missingError) Error() string { return e.result.String() }
-
-func (e missingError) Unwrap() []error {
-	return []error{&discovery.NotServedError{Results: []discovery.Result{e.result}}, absent.NoMatch(e.result.Kind)}
-}
-
-func missingIn(reading *apis.Reading, kind schema.GroupVersionKind) error {
-	if resource, err := reading.Resource(kind); resource != nil || err != nil {
-		return err
-	}
-	return missingError{discovery.Result{Kind: kind, State: discovery.Absent, Reason: reading.WhyAbsent(kind)}}
 }

@@ -12,6 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/crdset/go-crdset/discovery"
+	"github.com/crdset/go-crdset/discovery/internal/absent"
 	"github.com/crdset/go-crdset/discovery/internal/apis"
 )
 
@@ -41,6 +43,22 @@ func (k *cachedKind) kind() schema.GroupVersionKind { return k.mapping.GroupVers
 func (k *cachedKind) hasMoved() bool {
 	names, known := k.shared.clients.Known(k.kind().GroupKind())
 	return k.lasting && known && names.Namespaced != isNamespaced(k.mapping)
+}
+
+// missingError is the failure of a cached read of a missing kind that is not tolerated.
+type missingError struct{ result discovery.Result }
+
+func (e missingError) Error() string { return e.result.String() }
+
+func (e missingError) Unwrap() []error {
+	return []error{&discovery.NotServedError{Results: []discovery.Result{e.result}}, absent.NoMatch(e.result.Kind)}
+}
+
+func missingIn(reading *apis.Reading, kind schema.GroupVersionKind) error {
+	if resource, err := reading.Resource(kind); resource != nil || err != nil {
+		return err
+	}
+	return missingError{discovery.Result{Kind: kind, State: discovery.Absent, Reason: reading.WhyAbsent(kind)}}
 }
 
 // refuseMissing fails for a kind that is missing and not tolerated, as a mapper would.

@@ -229,9 +229,7 @@ type launcher struct{ *Gate }
 func (launcher) NeedLeaderElection() bool { return false }
 
 func (l launcher) Start(ctx context.Context) error {
-	if _, err := l.link.Monitor.Refresh(ctx); err != nil {
-		return nil //nolint:nilerr // the manager has stopped
-	}
+	_, _ = l.link.Monitor.Refresh(ctx) // nothing starts on an earlier reading; it fails only if the manager has stopped
 	var running sync.WaitGroup
 	l.mu.Lock()
 	l.launch = func(e *entry) { running.Go(func() { e.run(logr.NewContext(ctx, l.log.WithValues("gate", e.name))) }) }

@@ -59,7 +59,7 @@ func (s *stream) idle() (waited bool, _ error) {
 			return following, nil
 		}
 		if !following {
-			defer s.clients.Monitor.Follow(s.ctx)() //nolint:gocritic // it is reached once
+			defer s.clients.Monitor.Follow(s.ctx)()
 		}
 		select {
 		case <-changed:
