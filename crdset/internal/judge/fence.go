@@ -164,9 +164,7 @@ func lift(s *props) (lifted bool) {
 		return r.Message == FenceMessage
 	}
 	if slices.ContainsFunc(s.AllOf, isBranch) || slices.ContainsFunc(s.XValidations, isRule) {
-		lifted = true
-		s.AllOf = append([]props(nil), slices.DeleteFunc(s.AllOf, isBranch)...)
-		s.XValidations = append(apiextensionsv1.ValidationRules(nil), slices.DeleteFunc(s.XValidations, isRule)...)
+		s.AllOf, s.XValidations, lifted = without(s.AllOf, isBranch), without(s.XValidations, isRule), true
 	}
 	for name, property := range s.Properties {
 		if lift(&property) {
@@ -175,4 +173,12 @@ func lift(s *props) (lifted bool) {
 	}
 	lifted = s.Items != nil && lift(s.Items.Schema) || lifted
 	return s.AdditionalProperties != nil && lift(s.AdditionalProperties.Schema) || lifted
+}
+
+// without returns nil if nothing is left, as the list was before the fence.
+func without[S ~[]E, E any](list S, drop func(E) bool) S {
+	if list = slices.DeleteFunc(list, drop); len(list) > 0 {
+		return list
+	}
+	return nil
 }

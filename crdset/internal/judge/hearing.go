@@ -212,7 +212,11 @@ func (h *hearing) writes(stored fields, e *endpoint) ([]harm, error) {
 			would: "refuse every write, even of a label or a finalizer", remedy: correct}))
 	}
 	for _, refusal := range excused {
-		if !slices.ContainsFunc(refusals, func(other *field.Error) bool { return other.Field == refusal.Field }) {
+		// An apply converts the object to each manager's version, and only there does it take no duplicates.
+		if refusal.Type == field.ErrorTypeDuplicate && len(schemadiff.Served(e.crd)) > 1 {
+			harms = append(harms, invalid(refusal, harm{severity: catalog.Blocking, code: report.CodeDataLoss,
+				would: "refuse server-side applies through other versions", remedy: correct}))
+		} else if !slices.ContainsFunc(refusals, func(other *field.Error) bool { return other.Field == refusal.Field }) {
 			harms = append(harms, invalid(refusal, harm{severity: catalog.Warning, code: codeInvalidObject, would: "no longer be valid"}))
 		}
 	}

@@ -100,6 +100,7 @@ func TestUpgrade(t *testing.T) {
 		return versions(version("v1", first, spec(a, b)), version("v2", second, spec(a)))
 	}
 	const lossy, helm = "warning lossy-versions spec.b", "metadata: {annotations: {meta.helm.sh/release-name: shop, meta.helm.sh/release-namespace: web}}"
+	const list, set = "l: {type: array, items: {type: string}}", "l: {type: array, items: {type: string}, x-kubernetes-list-type: set}"
 	ratcheting := judge.Terms{Ratcheting: true}
 	for _, tc := range []struct {
 		name, live, next string
@@ -164,6 +165,12 @@ func TestUpgrade(t *testing.T) {
 		want: []string{"blocking data-loss spec.a o0"}, says: "would refuse every write",
 	}, {
 		name: "an object that is frozen already", live: v1(spec(a, b) + ", required: [status]"), next: v1(spec(a) + ", required: [status]"), objects: []string{"spec: {}"}, terms: ratcheting,
+	}, {
+		name: "duplicates in a list that becomes a set", live: v1(spec(list)), next: v1(spec(set)), objects: []string{"spec: {l: [x, x]}"},
+		want: []string{"warning invalid-object spec.l[] o0"},
+	}, {
+		name: "and in a CRD with several versions", live: v1(spec(list)), next: versions(version("v1", stores, spec(set)), version("v2", serves, spec(set))),
+		objects: []string{"spec: {l: [x, x]}"}, want: []string{"blocking data-loss spec.l[] o0"}, says: "applies through other versions",
 	}, {
 		name: "a scale subresource", live: v1(spec(a)), objects: []string{"spec: {a: x}"}, terms: ratcheting, want: []string{"blocking data-loss spec.a o0"},
 		next: versions(version("v1", stores+", subresources: {scale: {specReplicasPath: .spec.a, statusReplicasPath: .status.n}}", spec(a))),

@@ -123,12 +123,20 @@ func (c *Case) risksAmong(changes []risk, stored bool) (risks []risk) {
 		case r.Kind == schemadiff.DefaultChanged && !stored:
 		case r.Effect >= schemadiff.Alters,
 			validates && r.Effect == schemadiff.Freezes,
-			validates && r.Effect == schemadiff.Tightens && !c.terms.Ratcheting && r.Kind != schemadiff.MergingChanged:
+			validates && r.Effect == schemadiff.Tightens && !c.excusesUnchanged(r.Kind):
 			r.code = report.CodeDataLoss
 			risks = append(risks, r)
 		}
 	}
 	return risks
+}
+
+// excusesUnchanged reports whether an object still takes writes when it breaks a constraint of that kind.
+func (c *Case) excusesUnchanged(kind schemadiff.Kind) bool {
+	if kind == schemadiff.MergingChanged {
+		return len(schemadiff.Served(c.next)) < 2
+	}
+	return c.terms.Ratcheting
 }
 
 // The reasons why a loss is no harm.

@@ -65,7 +65,7 @@ func (r risk) condition() string {
 	case r.Kind == schemadiff.DefaultChanged:
 		return "blocks wherever an object shows the old default without having stored it"
 	case r.Effect <= schemadiff.Freezes:
-		return "blocks wherever an object would refuse every write"
+		return "blocks wherever an object would refuse a label or an apply"
 	case r.Effect == schemadiff.Prunes:
 		return "blocks wherever an object has such a key"
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,12 +135,21 @@ func (m maker) object(s *structural, limits *structuralschema.ValueValidation) f
 	return object
 }
 
-// scalars returns some usual values and those of the enum, if they meet a node's constraints.
+var literals = regexp.MustCompile(`'([^']*)'|"([^"]*)"|\d+`)
+
+// scalars returns some usual values, and those of the rules and the enum, if they meet a node's constraints.
 func (m maker) scalars(s *structural, limits *structuralschema.ValueValidation) []any {
 	pool := []any{
 		true, false, int64(-1), int64(0), int64(1), int64(100), int64(65536), 0.5,
 		"", "x", "1", "1s", "1h", "1Gi", "50%", "/", "eA==", "example.com", "https://example.com", "192.0.2.1", "192.0.2.0/24",
 		"2001-02-03", "2001-02-03T04:05:06Z", strings.Repeat("x", 300),
+	}
+	for _, match := range literals.FindAllStringSubmatch(m.text, -1) {
+		if n, err := strconv.ParseInt(match[0], 10, 64); err == nil {
+			pool = append(pool, n-1, n, n+1)
+		} else {
+			pool = append(pool, match[1]+match[2])
+		}
 	}
 	for _, value := range limits.Enum {
 		pool = append(pool, value.Object)

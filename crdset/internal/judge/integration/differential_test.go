@@ -69,6 +69,7 @@ func tryEveryEdit(t *testing.T, round uint64, counts *outcomes) {
 type upgrade struct {
 	*cluster
 	*generator
+	labels int
 }
 
 func (u *upgrade) run(main edit, all []edit, counts *outcomes) {
@@ -208,10 +209,16 @@ func (u *upgrade) read(c *crd) map[string]map[string]fields {
 	return all
 }
 
+// unique returns a value that makes a write change something.
+func (u *upgrade) unique() string {
+	u.labels++
+	return fmt.Sprint("n", u.labels)
+}
+
 func (u *upgrade) write(version, name string, dryRun ...string) error {
 	return errors.Join(
-		u.patch(version, name, `{"metadata": {"labels": {"`+version+`": "written"}}}`, dryRun...),
-		u.apply("other", version, name, fields{"metadata": fields{"labels": fields{"applied": version}}}, dryRun...),
+		u.patch(version, name, `{"metadata": {"labels": {"`+version+`": "`+u.unique()+`"}}}`, dryRun...),
+		u.apply("other", version, name, fields{"metadata": fields{"labels": fields{"applied": u.unique()}}}, dryRun...),
 		u.patch(version, name, `{"metadata": {"finalizers": null}}`, dryRun...))
 }
 
@@ -226,14 +233,10 @@ func (u *upgrade) observe(live, next *crd, before map[string]map[string]fields) 
 		}
 	}
 	compare()
-	for _, v := range next.Spec.Versions {
+	// The first version comes again at the end, when the object has managers in every version.
+	for _, v := range slices.Concat(next.Spec.Versions, next.Spec.Versions[:len(next.Spec.Versions)-1]) {
 		for _, name := range slices.Sorted(maps.Keys(before["v1"])) {
-			harm = errors.Join(harm, u.decodes(next, v.Name, name), u.write(v.Name, name, metav1.DryRunAll))
-		}
-	}
-	for _, v := range next.Spec.Versions {
-		for name := range before["v1"] {
-			_ = u.write(v.Name, name) // the dry run has told if it is refused
+			harm = errors.Join(harm, u.decodes(next, v.Name, name), u.write(v.Name, name))
 		}
 	}
 	compare()
