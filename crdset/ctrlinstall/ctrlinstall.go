@@ -27,6 +27,9 @@ func Add(mgr manager.Manager, gate *ctrlgate.Gate, cat *catalog.Catalog, options
 		return fmt.Errorf("%w: the manager, the gate and the catalog must not be nil", crdset.ErrUsage)
 	}
 	options.Management = cmp.Or(options.Management, Install)
+	if options.Management == None {
+		options.CAFile = "" // a chart may pass it in every mode, and mount the file only where it is used
+	}
 	seam, own := gateseam.GateOf(mgr.GetHTTPClient()), new(ownSelection).reload(cat, options)
 	err := cmp.Or(options.validate(), own.err)
 	switch {
@@ -37,7 +40,8 @@ func Add(mgr manager.Manager, gate *ctrlgate.Gate, cat *catalog.Catalog, options
 	}
 	if errors.Is(err, crdset.ErrUsage) {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%w: %w", crdset.ErrUsage, err)
 	}
 	r, err := newReconciler(mgr, seam, own, options)

@@ -33,6 +33,7 @@ func (r *reconciler) createClaimed(ctx context.Context) (time.Duration, error) {
 			report.CRDs = append(report.CRDs, crdset.Result{Name: name, Action: crdset.Create, Status: crdset.Pending, Reason: "it is selected"})
 		}
 		r.record(report, false)
+		r.enqueue(taskUpgrade) // in case a CRD came, and was judged, since the look above
 	}
 	if ctx.Err() == nil && (err == nil || len(report.CRDs) > 0) {
 		r.notices.Report(ctx, "Install/create", r.installNotices(report)...)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -82,7 +83,7 @@ func (r *reconciler) noteCRDChange(crd *crdMetadata, isNew bool) {
 	}
 	r.crds.mu.Lock()
 	r.crds.last[crd.Name] = crd
-	ownDoing := r.crds.creating[crd.Name] > 0
+	ownDoing := r.crds.creating[crd.Name] > 0 && crd.DeletionTimestamp == nil
 	r.crds.mu.Unlock()
 	if isNew {
 		if !r.claims.Load().has(crd.Name) {
@@ -90,12 +91,13 @@ func (r *reconciler) noteCRDChange(crd *crdMetadata, isNew bool) {
 		}
 		r.enqueue(taskPrune)
 	}
-	if isNew && !ownDoing {
+	if ownDoing {
+		return
+	}
+	if isNew {
 		r.verdicts.doubtAbsence(crd.Name)
 	}
-	if !ownDoing {
-		r.enqueue(taskCreate, taskUpgrade)
-	}
+	r.enqueue(taskCreate, taskUpgrade)
 }
 
 // noteDiscoveryChange stands in for the watch of an operator that may not watch CRDs.
@@ -141,11 +143,7 @@ func (l *liveCRDs) served(ctx context.Context) (map[schema.GroupVersionKind]stri
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	names := versionsOf(l.catalog)
-	var kinds []schema.GroupVersionKind
-	for kind := range names {
-		kinds = append(kinds, kind)
-	}
-	for _, result := range l.checker.Check(ctx, kinds...) {
+	for _, result := range l.checker.Check(ctx, slices.Collect(maps.Keys(names))...) {
 		switch result.State {
 		case discovery.Unknown:
 			return nil, fmt.Errorf("asking discovery: %w", result.Err)

@@ -186,7 +186,7 @@ func (vs *verdicts) set(name string, v verdict) {
 
 // doubtAbsence is for a CRD that someone else has just created.
 func (vs *verdicts) doubtAbsence(name string) {
-	vs.setIf(name, unchecked, func(old verdict) bool { return old.state == stateUnselected })
+	vs.setIf(name, unchecked, func(old verdict) bool { return old.state == stateUnselected || old.state == stateMissing })
 }
 
 // failUnchecked is for a run that said nothing of single CRDs. Those that have a verdict keep it.
