@@ -22,7 +22,7 @@ func (r *reconciler) healthy() error {
 		return current.readErr
 	}
 	for _, name := range current.names {
-		if v := r.verdicts.of(name); v.isUnchecked() || v.denied && !v.ready && current.ownSet.Has(name) {
+		if v := r.verdicts.ofClaimed(name); v.isUnchecked() || v.denied && !v.ready && current.ownSet.Has(name) {
 			return fmt.Errorf("the CRD %s %s", name, v.reason)
 		}
 	}

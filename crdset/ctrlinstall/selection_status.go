@@ -83,7 +83,7 @@ func (r *reconciler) readyCondition(object selectionObject) metav1.Condition {
 	condition := metav1.Condition{Status: metav1.ConditionTrue, Reason: reasonServed}
 	var waiting []string
 	for _, name := range object.crds {
-		v := r.verdicts.of(name)
+		v := r.verdicts.ofClaimed(name)
 		if v.served() {
 			continue
 		}

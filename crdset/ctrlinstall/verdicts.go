@@ -164,6 +164,14 @@ func (vs *verdicts) of(name string) verdict {
 	return verdict{}
 }
 
+// ofClaimed is for a CRD that a selection claims, which it may have done since the last verdict.
+func (vs *verdicts) ofClaimed(name string) verdict {
+	if v := vs.of(name); v.state != stateUnselected {
+		return v
+	}
+	return unchecked
+}
+
 func (vs *verdicts) wasEverReady(name string) bool {
 	vs.mu.Lock()
 	defer vs.mu.Unlock()
