@@ -64,15 +64,15 @@ func New(config *rest.Config, limits Limits) (*Client, error) {
 	if config.UserAgent == "" {
 		config.UserAgent = FieldManager
 	}
-	return connect(config, newThrottle(limits), true)
+	return connect(config, newThrottle(limits), false)
 }
 
-func connect(config *rest.Config, t *throttle, windowed bool) (*Client, error) {
+func connect(config *rest.Config, t *throttle, separate bool) (*Client, error) {
 	auth, err := newAuthTransport(config, t.limits)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config, throttle: t, base: auth.network, http: &http.Client{Transport: &throttled{t, auth, windowed}}}
+	c := &Client{config: config, throttle: t, base: auth.network, http: &http.Client{Transport: &throttled{t, auth, separate}}}
 	// Protobuf is several times cheaper than JSON for a nested schema, at both ends.
 	protobuf := rest.CopyConfig(config)
 	protobuf.AcceptContentTypes, protobuf.Timeout = runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON, 0
@@ -103,7 +103,7 @@ func (c *Client) Connections(count int) ([]*Client, error) {
 			return nil, err
 		}
 		config.CAFile, config.CertFile, config.KeyFile = "", "", ""
-		client, err := connect(config, c.throttle, false)
+		client, err := connect(config, c.throttle, true)
 		if err != nil {
 			return nil, err
 		}

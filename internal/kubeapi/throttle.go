@@ -90,14 +90,18 @@ func (t *throttle) windowFor(r *http.Request) *window {
 type throttled struct {
 	*throttle
 	next http.RoundTripper
-	// windowed is false on a separate connection, whose handshake would pass for a slow server.
-	windowed bool
+	// separate is true on one of the connections that ask all servers at once. Its handshake would
+	// pass for a slow server, and its time would be counted many times over.
+	separate bool
 }
 
 // RoundTrip holds a slot through its back-off, so that a struggling server gets fewer requests.
 func (t *throttled) RoundTrip(r *http.Request) (*http.Response, error) {
 	ctx, start := r.Context(), time.Now()
 	terms := termsOf(ctx)
+	if t.separate {
+		terms.account = &Account{OnRetry: terms.account.OnRetry}
+	}
 	select {
 	case t.slots <- struct{}{}:
 		defer func() { <-t.slots }()
@@ -138,7 +142,7 @@ func (t *throttled) RoundTrip(r *http.Request) (*http.Response, error) {
 func (t *throttled) try(r *http.Request, terms terms) (*http.Response, reply) {
 	start := time.Now()
 	var place *pass
-	if window := t.windowFor(r); window != nil && t.windowed {
+	if window := t.windowFor(r); window != nil && !t.separate {
 		var err error
 		if place, err = window.enter(r.Context()); err != nil {
 			return nil, reply{err: err}
