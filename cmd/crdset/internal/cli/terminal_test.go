@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/crdset/go-crdset/internal/testing/corpus"
 )
 
-// SlowRun is the length from which a run says where its time went.
-const SlowRun = slowRun
-
-// RunOnTerminal is Run with both streams on one terminal of this width. It returns what was written.
-func RunOnTerminal(ctx context.Context, columns int, args ...string) string {
+// runOnTerminal is Run with both streams on one terminal of this width. It returns what was written.
+func runOnTerminal(ctx context.Context, columns int, args ...string) string {
 	var written strings.Builder
 	terminal := newTerminal(&written, func() int { return columns })
 	execute(ctx, args, strings.NewReader(""), terminal, terminal)
@@ -109,7 +108,7 @@ func TestColourIsForATerminalThatWantsIt(t *testing.T) {
 	} {
 		t.Setenv("TERM", tc.term)
 		t.Setenv("NO_COLOR", tc.noColor)
-		if got := RunOnTerminal(t.Context(), 100, "list"); !strings.HasPrefix(got, tc.want) {
+		if got := runOnTerminal(t.Context(), 100, "list"); !strings.HasPrefix(got, tc.want) {
 			t.Errorf("TERM=%s NO_COLOR=%s printed %q, want it to start with %q", tc.term, tc.noColor, got, tc.want)
 		}
 	}
@@ -138,5 +137,19 @@ func TestSlowWorkIsShownOnATerminalAndThenCleared(t *testing.T) {
 				t.Errorf("%s: wrote %q", tc.name, got)
 			}
 		})
+	}
+}
+
+func TestDiffOfTwoRealReleasesFitsTwoScreens(t *testing.T) {
+	old, next := corpus.Path(t, "prometheus-operator-v0.76.0.zip"), corpus.Path(t, "prometheus-operator.zip")
+	t.Setenv("NO_COLOR", "1")
+	t.Setenv("TERM", "xterm")
+	const columns, rows = 100, 24
+	shown, height := runOnTerminal(t.Context(), columns, "diff", old, next), 0
+	for line := range strings.Lines(shown) {
+		height += 1 + (len(line)-2)/columns
+	}
+	if height > 2*rows || !strings.Contains(shown, "spec.NomadSDConfigs") {
+		t.Errorf("%d lines, want at most %d with the removed fields:\n%s", height, 2*rows, shown)
 	}
 }

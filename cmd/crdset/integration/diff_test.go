@@ -1,4 +1,4 @@
-package cli_test
+package integration_test
 
 import (
 	"fmt"
@@ -8,8 +8,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/utils/ptr"
 
-	"github.com/crdset/go-crdset/cmd/crdset/internal/cli"
-	"github.com/crdset/go-crdset/internal/testing/corpus"
 	"github.com/crdset/go-crdset/internal/testing/testcrd"
 )
 
@@ -141,19 +139,5 @@ func TestSchemasTextStaysTextInMarkdown(t *testing.T) {
 		if !strings.Contains(got, want) || strings.Contains(got, "\n# c") {
 			t.Errorf("want %s in\n%s", want, got)
 		}
-	}
-}
-
-func TestDiffOfTwoRealReleasesFitsTwoScreens(t *testing.T) {
-	old, next := corpus.Path(t, "prometheus-operator-v0.76.0.zip"), corpus.Path(t, "prometheus-operator.zip")
-	t.Setenv("NO_COLOR", "1")
-	t.Setenv("TERM", "xterm")
-	const columns, rows = 100, 24
-	shown, height := cli.RunOnTerminal(t.Context(), columns, "diff", old, next), 0
-	for line := range strings.Lines(shown) {
-		height += 1 + (len(line)-2)/columns
-	}
-	if height > 2*rows || !strings.Contains(shown, "spec.NomadSDConfigs") {
-		t.Errorf("%d lines, want at most %d with the removed fields:\n%s", height, 2*rows, shown)
 	}
 }

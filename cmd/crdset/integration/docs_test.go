@@ -1,4 +1,4 @@
-package cli_test
+package integration_test
 
 import (
 	"regexp"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestManualNamesEveryCommandAndFlag(t *testing.T) {
-	manual := read(t, "../../../../docs/commands.md")
+	manual := read(t, "../../../docs/commands.md")
 	var missing, known []string
 	for _, command := range append(commands(t, ""), "") {
 		if !strings.Contains(manual, "| `"+command) {

@@ -1,4 +1,4 @@
-package cli_test
+package integration_test
 
 import (
 	"os"
@@ -10,7 +10,7 @@ import (
 )
 
 func TestRender(t *testing.T) {
-	sample, err := filepath.Abs("../../../../examples/quickstart/catalog")
+	sample, err := filepath.Abs("../../../examples/quickstart/catalog")
 	if err != nil {
 		t.Fatal(err)
 	}

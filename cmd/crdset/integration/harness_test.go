@@ -1,4 +1,6 @@
-package cli_test
+// These tests run the command as a user does. They stand apart from it, so that an operator which
+// has the command as a Go tool does not get an API server in its go.sum.
+package integration_test
 
 import (
 	"encoding/json"
@@ -39,7 +41,7 @@ type files map[string]string
 func scratch(t *testing.T, more files) {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.CopyFS(filepath.Join(dir, "catalog"), os.DirFS("../../../../examples/quickstart/catalog")); err != nil {
+	if err := os.CopyFS(filepath.Join(dir, "catalog"), os.DirFS("../../../examples/quickstart/catalog")); err != nil {
 		t.Fatal(err)
 	}
 	t.Chdir(dir)
@@ -116,12 +118,15 @@ func run(t *testing.T, args, stdin string) outcome {
 	return outcome{code, stdout.String(), withoutTimings(stderr.String(), began)}
 }
 
+// slowRun is the length from which the manual says that a run tells what it waits for.
+const slowRun = 5 * time.Second
+
 var timings = regexp.MustCompile(`(?m)^(at most for one CRD:|the throttle settled at|[a-z]+ing: \d+ of |waiting \S+: |retry[: ]).*\n`)
 
 // withoutTimings drops the lines in which a run says how far it is and where its time went, if it was slow enough to
 // have them. On a busy machine any run can be.
 func withoutTimings(stderr string, began time.Time) string {
-	if time.Since(began) <= cli.SlowRun {
+	if time.Since(began) <= slowRun {
 		return stderr
 	}
 	return timings.ReplaceAllString(stderr, "")
