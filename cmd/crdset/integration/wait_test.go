@@ -45,6 +45,6 @@ func TestWaitOutlastsAFailingServerUntilTheKindComes(t *testing.T) {
 		}
 		next.ServeHTTP(w, r)
 	})
-	want := outcome{0, "core.example.com/v1/Project is served\n", "waiting: core.example.com/v1/Project is unknown: …starting\n"}
+	want := outcome{0, "core.example.com/v1/Project is served\n", "waiting: core.example.com/v1/Project is absent: …\n"}
 	check(t, "wait", want, run(t, "wait core.example.com/v1/Project", ""))
 }
