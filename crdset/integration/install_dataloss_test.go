@@ -194,7 +194,6 @@ func TestConsentToALossCanBeNarrow(t *testing.T) {
 	})
 }
 
-
 func TestAnObjectThatIsWrittenJustBeforeTheUpgradeIsRefusedOrHarmless(t *testing.T) {
 	f := newFixture(t)
 	f.install(f.all("1.0.0", f.crd("Widget")))

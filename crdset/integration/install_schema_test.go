@@ -21,7 +21,7 @@ import (
 
 func TestChangesThatTheServerWouldRefuseAreBlockedFirst(t *testing.T) {
 	for words, change := range map[string]func(*crd){
-		"so run `crdset remove":   func(c *crd) { c.Spec.Versions[0].Name = "v2" },
+		"so run `crdset remove":              func(c *crd) { c.Spec.Versions[0].Name = "v2" },
 		"from Namespaced to Cluster":         func(c *crd) { c.Spec.Scope = apiextensionsv1.ClusterScoped },
 		"cannot change from Widget to Gizmo": func(c *crd) { c.Spec.Names.Kind = "Gizmo" },
 	} {

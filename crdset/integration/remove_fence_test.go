@@ -54,9 +54,10 @@ func (f *fixture) wantUnfenced(kind string, spec apiextensionsv1.CustomResourceD
 	testcluster.Eventually(f, kind+" to take objects", func() bool { return f.tryCreate(kind, "v1", "afterwards", false) == nil })
 }
 
-// crashAtDelete leaves a kind as a removal does that dies just before its delete.
-func (f *fixture) crashAtDelete(set *catalog.Set, kind string) {
+// crashAtDelete leaves Widget as a removal does that dies just before its delete.
+func (f *fixture) crashAtDelete(set *catalog.Set) {
 	f.Helper()
+	const kind = "Widget"
 	var dead atomic.Bool
 	f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if r.Method == http.MethodDelete || dead.Load() {
@@ -73,9 +74,10 @@ func (f *fixture) crashAtDelete(set *catalog.Set, kind string) {
 	wantError(f, f.tryCreate(kind, "v1", "refused", false), nil, "crdset is removing this kind")
 }
 
-// ageFence makes a kind's fence an hour old. The server ignores a patch that changes only times.
-func (f *fixture) ageFence(kind string) {
+// ageFence makes Widget's fence an hour old. The server ignores a patch that changes only times.
+func (f *fixture) ageFence() {
 	f.Helper()
+	const kind = "Widget"
 	entries := f.live(kind).ManagedFields
 	for i := range entries {
 		entries[i].Time = ptr.To(metav1.NewTime(time.Now().Add(-time.Hour)))
@@ -88,7 +90,7 @@ func TestOthersLiftAFenceOnlyOnceItHasExpired(t *testing.T) {
 	set := f.all("1.0.0", f.crd("Widget"))
 	f.install(set)
 	spec := f.live("Widget").Spec
-	f.crashAtDelete(set, "Widget")
+	f.crashAtDelete(set)
 	f.proxy.Take()
 	_, err := f.try(crdset.Install, set, crdset.WithPartialInstall())
 	wantError(t, err, crdset.CodeFenced, "another run has fenced it")
@@ -96,7 +98,7 @@ func TestOthersLiftAFenceOnlyOnceItHasExpired(t *testing.T) {
 
 	f.install(set, crdset.WithProgress(func(e crdset.Event) {
 		if e.Message == "another run has fenced it" {
-			f.ageFence("Widget")
+			f.ageFence()
 		}
 	}))
 	f.wantUnfenced("Widget", spec)
@@ -217,14 +219,14 @@ func TestTheFenceOfACrashedRemovalIsLifted(t *testing.T) {
 			set := f.all("2.0.0", f.crd("Widget"), f.crd("Other"))
 			f.install(set)
 			spec := f.live("Widget").Spec
-			f.crashAtDelete(set, "Widget")
+			f.crashAtDelete(set)
 			_, err := f.try(crdset.Verify, set)
 			wantError(t, err, crdset.ErrDrift, "")
 			f.proxy.Take()
 			must(f.try(remove("Widget"), set, crdset.WithDryRun()))(t)
 			f.wantNoWrites()
 
-			f.ageFence("Widget")
+			f.ageFence()
 			next(f)
 			f.wantUnfenced("Widget", spec)
 		})
@@ -273,8 +275,8 @@ func TestARemovalThatLosesTheRaceToLiftAnOldFenceStillRaisesItsOwn(t *testing.T)
 	f := newFixture(t)
 	set := f.all("1.0.0", f.crd("Widget"))
 	f.install(set)
-	f.crashAtDelete(set, "Widget")
-	f.ageFence("Widget")
+	f.crashAtDelete(set)
+	f.ageFence()
 	rival := sync.OnceFunc(func() { must(crdset.Install(t.Context(), f.admin, set))(t) })
 	f.onWrites(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		rival()
@@ -444,8 +446,8 @@ func TestAKindWithAnOpenSchemaIsFencedToo(t *testing.T) {
 			set := f.all("1.0.0", widget)
 			f.install(set)
 			spec := f.live("Widget").Spec
-			f.crashAtDelete(set, "Widget")
-			f.ageFence("Widget")
+			f.crashAtDelete(set)
+			f.ageFence()
 			must(f.try(crdset.Prune, set))(t)
 			f.wantUnfenced("Widget", spec)
 		})

@@ -121,7 +121,8 @@ func TestEachRequestForAnAbsentKindGetsWhatAnEmptyOneWould(t *testing.T) {
 		case apierrors.IsNotFound(err):
 			return "NotFound"
 		case meta.IsNoMatchError(err):
-			return err.Error()[strings.Index(err.Error(), "cannot"):]
+			_, what, _ := strings.Cut(err.Error(), "cannot")
+			return "cannot" + what
 		case err != nil:
 			return err.Error()
 		}

@@ -69,11 +69,12 @@ func leaveAlone(want Wanted, live Live, check ownerCheck, _ Policy) (Decision, e
 	} else if obstacle != "" {
 		check.remedy, check.code = "change it there; it cannot be adopted, since "+obstacle, ""
 	}
-	switch lacks := Lacks(live.Whole, next); {
+	lacks := Lacks(live.Whole, next)
+	switch d.Findings = lacks; {
 	case check.blocks:
-		d.Findings = append(lacks, check.finding(catalog.Blocking, ""))
+		d.Findings = append(d.Findings, check.finding(catalog.Blocking, ""))
 	case len(lacks) > 0:
-		d.Findings = append(lacks, check.finding(catalog.Blocking, ", and it does not keep all of this catalog's ("+Shortfall(lacks)+")"))
+		d.Findings = append(d.Findings, check.finding(catalog.Blocking, ", and it does not keep all of this catalog's ("+Shortfall(lacks)+")"))
 	case check.code == report.CodeOtherInstallation:
 		d.Findings = append(d.Findings, check.finding(catalog.Warning, ""))
 	case check.action == report.External && !SameSpec(want.Manifest, live.Whole, next):

@@ -61,7 +61,7 @@ func Install(ctx context.Context, r *run.Run, set *catalog.Set) (*report.Report,
 	_ = kubeapi.RetryStale(func() error { // outcomes that still want another round fail below
 		if len(outcomes) > 0 {
 			if snap, steps, stopped = replan(ctx, examiner, snap, outcomes); stopped != nil {
-				return nil
+				return stopped
 			}
 		}
 		for _, o := range applier.apply(ctx, snap, steps, outcomes) {

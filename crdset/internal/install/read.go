@@ -73,7 +73,7 @@ func read(ctx context.Context, r *run.Run, set *catalog.Set, inventory func(cont
 	}
 	others, err := snap.widen(ctx, r)
 	snap.lookUp(ctx, r, others)
-	snap.targets = append(selected, others...)
+	snap.targets = slices.Concat(selected, others)
 	slices.SortFunc(snap.targets, func(a, b target) int { return cmp.Compare(a.name, b.name) })
 	return snap, cmp.Or(err, context.Cause(ctx))
 }

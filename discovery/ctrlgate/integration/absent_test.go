@@ -117,7 +117,7 @@ func absentWrites(t *testing.T, group string) (count float64) {
 func TestAnAbsentKindIsEmptyBeforeItsCRDAndAfter(t *testing.T) {
 	limited := cache.Options{
 		DefaultNamespaces: map[string]cache.Config{"default": {}, "other": {}},
-		ByObject:          map[client.Object]cache.ByObject{&Widget{}: {Label: inShard("a")}},
+		ByObject:          map[client.Object]cache.ByObject{&Widget{}: {Label: inShardA()}},
 	}
 	for name, test := range map[string]struct {
 		plural string

@@ -43,7 +43,7 @@ func (c *cluster) put(crd *crdadmin.CRD, namespace, name, shard string) {
 	c.t.Helper()
 	object := blank(crd)
 	object.SetName(name)
-	object.SetLabels(map[string]string{"shard": shard})
+	object.SetLabels(map[string]string{"shard": "a"})
 	must(c.t, unstructured.SetNestedField(object.Object, "red", "spec", "color"))
 	if crd.Spec.Scope == apiextensionsv1.ClusterScoped {
 		namespace = ""
@@ -54,7 +54,7 @@ func (c *cluster) put(crd *crdadmin.CRD, namespace, name, shard string) {
 	must(c.t, err)
 }
 
-func inShard(shard string) labels.Selector { return labels.SelectorFromSet(labels.Set{"shard": shard}) }
+func inShardA() labels.Selector { return labels.SelectorFromSet(labels.Set{"shard": "a"}) }
 
 func byColor(object client.Object) []string { return []string{object.(*Widget).Spec.Color} }
 
@@ -107,7 +107,7 @@ func TestByObjectHoldsWheneverItsKindIsThere(t *testing.T) {
 			t.Parallel()
 			c := newCluster(t, testcluster.Shared(t))
 			c.widget.Spec.Scope = test.scope
-			byObject := map[client.Object]cache.ByObject{&Widget{}: {Label: inShard("a"), Namespaces: test.ownSpaces, Transform: paintBlue}}
+			byObject := map[client.Object]cache.ByObject{&Widget{}: {Label: inShardA(), Namespaces: test.ownSpaces, Transform: paintBlue}}
 			options := manager.Options{Cache: cache.Options{DefaultNamespaces: test.defaults, ByObject: byObject}}
 			if test.inNewCache {
 				options.Cache.ByObject = nil
@@ -229,7 +229,7 @@ func TestACRDMayReturnWithAnotherPluralOrScope(t *testing.T) {
 			c := newCluster(t, testcluster.Shared(t))
 			o := c.prepared(manager.Options{Cache: cache.Options{
 				DefaultNamespaces: map[string]cache.Config{"default": {}},
-				ByObject:          map[client.Object]cache.ByObject{&Widget{}: {Label: inShard("a")}},
+				ByObject:          map[client.Object]cache.ByObject{&Widget{}: {Label: inShardA()}},
 			}}, ctrlgate.WithGateOptions(discovery.WithGracePeriod(grace)))
 			must(t, o.GetFieldIndexer().IndexField(t.Context(), &Widget{}, "color", byColor))
 			var seen recorder

@@ -90,7 +90,7 @@ func (c *cluster) startReplica(name string, gated bool) *replica {
 	must(t, serving.PrepWithoutInstalling())
 	t.Cleanup(func() { must(t, serving.Cleanup()) })
 	options := elected(c.group)
-	options.Cache.ByObject = map[client.Object]cache.ByObject{&Widget{}: {Label: inShard("a")}}
+	options.Cache.ByObject = map[client.Object]cache.ByObject{&Widget{}: {Label: inShardA()}}
 	options.WebhookServer = webhook.NewServer(webhook.Options{Host: serving.LocalServingHost, Port: serving.LocalServingPort, CertDir: serving.LocalServingCertDir})
 	r := &replica{c: c, events: make(chan event.GenericEvent, 1)}
 	if gated {
