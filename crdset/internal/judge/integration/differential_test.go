@@ -233,10 +233,11 @@ func (u *upgrade) observe(live, next *crd, before map[string]map[string]fields) 
 		}
 	}
 	compare()
-	// The first version comes again at the end, when the object has managers in every version.
+	// The first version comes again at the end, when the object has managers in every version. A dry
+	// run goes first, since a real label can wipe the managedFields on which an apply would fail.
 	for _, v := range slices.Concat(next.Spec.Versions, next.Spec.Versions[:len(next.Spec.Versions)-1]) {
 		for _, name := range slices.Sorted(maps.Keys(before["v1"])) {
-			harm = errors.Join(harm, u.decodes(next, v.Name, name), u.write(v.Name, name))
+			harm = errors.Join(harm, u.decodes(next, v.Name, name), u.write(v.Name, name, metav1.DryRunAll), u.write(v.Name, name))
 		}
 	}
 	compare()
