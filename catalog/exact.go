@@ -26,7 +26,7 @@ func (c *Catalog) Exact(names []string, overrides Overrides, excluded ...string)
 	if err != nil {
 		return nil, err
 	}
-	set.notes = nil
+	set.notes, set.exact = nil, true
 	return set, nil
 }
 
@@ -34,10 +34,15 @@ func (c *Catalog) Exact(names []string, overrides Overrides, excluded ...string)
 func (s *Set) Excludes(name string) bool { return hasSorted(s.excluded, name) }
 
 // GraphWith returns the edges among the set's CRDs, the CRDs with these names, and all that those
-// require. An inferred requirement gives way to the selection's exclusions. A declared one is in
-// the graph even if [Set.Excludes] it, so the caller can tell what cannot be installed.
+// require. An inferred requirement gives way to the selection's exclusions, and a set from
+// [Catalog.Exact] follows none. A declared one is in the graph even if [Set.Excludes] it, so the
+// caller can tell what cannot be installed.
 func (s *Set) GraphWith(names ...string) (*graph.Graph, error) {
-	closure, err := s.catalog.requirements(append(s.Names(), names...), s.excluded)
+	names = append(s.Names(), names...)
+	closure, err := s.catalog.requirements(names, s.excluded)
+	if err == nil && s.exact {
+		closure, err = s.catalog.requirements(names, closure.Names())
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,12 @@ func TestAnExactSetAddsOnlyDeclaredRequirements(t *testing.T) {
 		check(t, err)
 		equal(t, "what an installer would write", tc.want, scope.Names())
 	}
-	set, err := cat.Exact([]string{bucket}, catalog.Overrides{}, key, ring)
+	set, err := cat.Exact(nil, catalog.Overrides{})
+	check(t, err)
+	scope, err := set.GraphWith(bucket)
+	check(t, err)
+	equal(t, "with a CRD that is only kept", []string{bucket, key}, scope.Names())
+	set, err = cat.Exact([]string{bucket}, catalog.Overrides{}, key, ring)
 	check(t, err)
 	equal(t, "what stays excluded", []bool{false, true}, []bool{set.Excludes(key), set.Excludes(ring)})
 	_, err = cat.Exact([]string{"Bucket"}, catalog.Overrides{})

@@ -18,6 +18,7 @@ type Set struct {
 	excluded  []string            // sorted
 	pinned    map[string][]string // the versions that are asked for, by CRD name
 	notes     []Finding
+	exact     bool // from Catalog.Exact
 }
 
 // Catalog returns the catalog that the set comes from.

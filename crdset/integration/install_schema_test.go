@@ -35,6 +35,17 @@ func TestChangesThatTheServerWouldRefuseAreBlockedFirst(t *testing.T) {
 	}
 }
 
+func TestRemovingAnEmptyCRDLetsItsOnlyVersionBeReplaced(t *testing.T) {
+	f := newFixture(t)
+	f.install(f.all("1.0.0", f.crd("Widget")))
+	next := f.crd("Widget")
+	next.Spec.Versions[0].Name = "v2"
+	set := f.all("2.0.0", next)
+	f.refused(crdset.Install, set, "run `crdset remove "+next.Name+"` and install again")
+	f.wantActions(must(f.try(remove(next.Name), set))(t), actions{"widgets": crdset.Delete})
+	f.wantActions(f.install(set), actions{"widgets": crdset.Create})
+}
+
 func TestAChangeThatHarmsNoObjectIsOnlyListed(t *testing.T) {
 	f := newFixture(t)
 	f.install(f.all("1.0.0", f.crd("Widget")))

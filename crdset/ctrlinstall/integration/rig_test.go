@@ -1,11 +1,9 @@
 package integration_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -114,29 +112,10 @@ type operator struct {
 	replicas []*replica
 }
 
-// wholeBodies reads a request's body before it sends it on. A client stops sending when the server
-// answers 404 early, as for an absent kind, and a proxy that was still copying would wait for ever.
-type wholeBodies struct{ next http.RoundTripper }
-
-func (w wholeBodies) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r.Body == nil || r.Body == http.NoBody {
-		return w.next.RoundTrip(r)
-	}
-	defer r.Body.Close()
-	body, err := io.ReadAll(r.Body)
-	if err != nil {
-		return nil, err
-	}
-	whole := r.Clone(r.Context())
-	whole.Body = io.NopCloser(bytes.NewReader(body))
-	return w.next.RoundTrip(whole)
-}
-
 func newOperator(t testing.TB) *operator {
 	t.Helper()
 	o := &operator{TB: t, group: testcluster.Group(), config: testcluster.Unthrottled(testcluster.SharedKube(t))}
 	o.lease = o.group
-	o.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return wholeBodies{next} })
 	scheme := runtime.NewScheme()
 	check(t, apiextensionsv1.AddToScheme(scheme))
 	check(t, eventsv1.AddToScheme(scheme))
@@ -635,9 +614,6 @@ func holdBack(proxy *testproxy.Proxy, matches func(*http.Request) bool) (held *a
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if matches(r) {
 			held.Add(1)
-			// The server notices that a client has left only once it has read the body.
-			body, _ := io.ReadAll(r.Body)
-			r.Body = io.NopCloser(bytes.NewReader(body))
 			select {
 			case <-released:
 			case <-r.Context().Done():

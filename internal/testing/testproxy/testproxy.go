@@ -3,6 +3,7 @@
 package testproxy
 
 import (
+	"bytes"
 	"encoding/json"
 	"encoding/pem"
 	"io"
@@ -57,6 +58,13 @@ func New(t testing.TB, upstream *rest.Config) *Proxy {
 
 	p := &Proxy{}
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A client stops sending when the server answers early, as with 404 for an absent kind, and a
+		// proxy that was still copying the body would wait for ever.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			Reset()
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		p.mu.Lock()
 		p.requests = append(p.requests, Request{r.Method, r.URL.Path, r.Header.Get("Accept"), r.URL.Query(), time.Now()})
 		intercept := p.intercept
