@@ -182,7 +182,10 @@ func TestAServedVersionThatWouldPruneObjectsIsJudgedOnThem(t *testing.T) {
 			must(f.objects("Widget", "v1").Create(t.Context(), &unstructured.Unstructured{Object: fields{
 				"apiVersion": f.group + "/v1", "kind": "Widget", "metadata": fields{"name": "object"}, "spec": fields{"size": "large"},
 			}}, metav1.CreateOptions{}))(t)
-			f.refused(crdset.Install, next, "v1 spec.size: field removed in v2, and Widget default/object would lose data")
+			findings := f.refused(crdset.Install, next, "Widget default/object").CRDs[0].Findings
+			if want := "v1 spec.size: field removed in v2, and Widget default/object would lose data"; !strings.Contains(fmt.Sprint(findings), want) {
+				t.Errorf("got %v, want %q", findings, want)
+			}
 
 			// The loss is real.
 			f.install(next, crdset.WithAllowDataLoss())
