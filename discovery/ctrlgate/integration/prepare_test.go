@@ -43,7 +43,7 @@ func (c *cluster) put(crd *crdadmin.CRD, namespace, name, shard string) {
 	c.t.Helper()
 	object := blank(crd)
 	object.SetName(name)
-	object.SetLabels(map[string]string{"shard": "a"})
+	object.SetLabels(map[string]string{"shard": shard})
 	must(c.t, unstructured.SetNestedField(object.Object, "red", "spec", "color"))
 	if crd.Spec.Scope == apiextensionsv1.ClusterScoped {
 		namespace = ""
