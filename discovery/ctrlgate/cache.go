@@ -56,7 +56,7 @@ func newPreparedCache(config *rest.Config, options cache.Options, m *mapper, new
 			if err != nil {
 				return newInformer(source, object, resync, indexers)
 			}
-			f := &feed{feeds: c.feeds, monitor: c.clients.Monitor, key: key, source: toolscache.ToListerWatcherWithContext(source), lasting: answer.lasting}
+			f := &feed{feeds: c.feeds, clients: c.clients, key: key, source: toolscache.ToListerWatcherWithContext(source), lasting: answer.lasting}
 			f.namespaced = isNamespaced(answer.mapping) != (other != nil)
 			f.informer = newInformer(&toolscache.ListWatch{ListWithContextFunc: f.list, WatchFuncWithContext: f.watch}, object, resync, indexers)
 			c.feeds.add(f)

@@ -27,13 +27,14 @@ func pause(ctx context.Context) bool { return backoff.Sleep(ctx, 20*time.Millise
 // feed is the list and watch of one informer. It records their failures, which an informer only logs.
 type feed struct {
 	feeds    *feeds
-	monitor  *apis.Monitor
+	clients  *absent.Clients
 	key      informerKey
 	source   toolscache.ListerWatcherWithContext
 	informer toolscache.SharedIndexInformer
 	// lasting and namespaced are for [absent.ForInformer].
 	lasting, namespaced bool
 	relisting           sync.Mutex
+	firstWatch          sync.Once
 
 	// The lock of feeds guards the rest.
 	listErr, watchErr error
@@ -51,7 +52,7 @@ func (f *feed) mark(ctx context.Context) context.Context {
 
 func (f *feed) beginList(ctx context.Context) {
 	if f.lasting && f.informer.HasSynced() {
-		_, _ = f.monitor.Refresh(ctx) // the CRD may have been replaced by one with the other scope
+		_, _ = f.clients.Monitor.Refresh(ctx) // the CRD may have been replaced by one with the other scope
 	}
 	f.feeds.update(func() {
 		if f.mustList = false; f.freshAt.IsZero() {
@@ -90,6 +91,7 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	switch {
 	case err == nil:
 		f.feeds.update(func() { f.listErr, f.watchErr = nil, nil })
+		f.firstWatch.Do(func() { f.clients.WatchBegan(f.key.kind.GroupKind()) })
 	case isNews(ctx, err) && !streams: // a list follows a streaming one that fails
 		f.feeds.update(func() { f.watchErr = err })
 	}

@@ -41,6 +41,9 @@ func (g *Gate) Source(object client.Object, eventHandler handler.EventHandler, p
 // OnChange returns a source that queues the requests that requeue returns: when the controller
 // starts, and whenever the answer of [Gate.Served] for the object's kind changes. Use it to
 // revisit the objects that were reconciled under the old answer. An error is logged and retried.
+//
+// It also fires when the kind's watch has begun, since an object that was made and deleted before
+// then gives no event.
 func (g *Gate) OnChange(object client.Object, requeue func(context.Context, discovery.Result) ([]reconcile.Request, error)) source.Source {
 	return source.Func(func(ctx context.Context, requests queue) error {
 		if requeue == nil {
@@ -53,7 +56,18 @@ func (g *Gate) OnChange(object client.Object, requeue func(context.Context, disc
 		if err != nil {
 			return err
 		}
-		changed := func(ctx context.Context, result discovery.Result) error { //nolint:unparam // Gate.Watch takes this signature
+		ctx = logr.NewContext(ctx, g.log.WithValues("kind", kind.String()))
+		answers := make(chan discovery.Result)
+		tell := func(ctx context.Context, result discovery.Result) error { //nolint:unparam // Gate.Watch takes this signature
+			select {
+			case answers <- result:
+			case <-ctx.Done():
+			}
+			return nil
+		}
+		// The kind is well-formed and the callback never fails, so Watch cannot.
+		go func() { _ = g.gate.Watch(ctx, tell, kind) }()
+		go g.onAnswersAndWatches(ctx, answers, func(result discovery.Result) {
 			for retries := new(backoff.Retries); ; {
 				retries.Begin()
 				found, err := requeue(ctx, result)
@@ -61,12 +75,30 @@ func (g *Gate) OnChange(object client.Object, requeue func(context.Context, disc
 					for _, request := range found {
 						requests.Add(request)
 					}
-					return nil
+					return
 				}
 			}
-		}
-		// The kind is well-formed and the callback never fails, so Watch cannot.
-		go func() { _ = g.gate.Watch(logr.NewContext(ctx, g.log.WithValues("kind", kind.String())), changed, kind) }()
+		})
 		return nil
 	})
+}
+
+// onAnswersAndWatches calls act for each answer, and again when a watch begins on a kind that is present.
+func (g *Gate) onAnswersAndWatches(ctx context.Context, answers <-chan discovery.Result, act func(discovery.Result)) {
+	var (
+		result   discovery.Result
+		watching <-chan struct{}
+	)
+	for {
+		select {
+		case result = <-answers:
+		case <-watching:
+		case <-ctx.Done():
+			return
+		}
+		if watching = nil; result.State == discovery.Present {
+			watching = g.prepared.cache.clients.NextWatch(result.Kind.GroupKind())
+		}
+		act(result)
+	}
 }

@@ -97,7 +97,9 @@ func TestAForbiddenOptionalKindHoldsNothingUpAndIsCaughtUpLater(t *testing.T) {
 	seen.await(t, "widget")
 	seen.await(t, "requeued")
 	testcluster.Eventually(t, "the status to tell", func() bool { return strings.Contains(o.status("widget").String(), "Gizmo are forbidden") })
+	before := seen.count("requeued")
 	testcluster.Grant(t, c.config, user, c.rule("gizmos", "list", "watch"))
 	seen.await(t, "gizmo")
+	testcluster.Eventually(t, "a requeue for what the watch has missed", func() bool { return seen.count("requeued") > before })
 	o.wantRuns("widget", 1)
 }

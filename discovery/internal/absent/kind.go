@@ -26,6 +26,7 @@ type kind struct {
 	listed     bool          // by the last reading that could tell
 	absent     bool          // proven, and not seen since
 	changed    chan struct{} // closed and replaced when absent or the names change
+	watched    chan struct{} // closed when a watch on the server begins; nil if nobody waits
 }
 
 // Names is what a mapper needs of a kind.
@@ -60,6 +61,27 @@ func (c *Clients) namesOf(k *kind) (Names, <-chan struct{}) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return Names{Plural: k.plural, Namespaced: k.namespaced, Guessed: k.guessed, Absent: k.absent}, k.changed
+}
+
+// NextWatch returns a channel that the kind's next [Clients.WatchBegan] closes.
+func (c *Clients) NextWatch(name schema.GroupKind) <-chan struct{} {
+	k := c.kind(name)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k.watched == nil {
+		k.watched = make(chan struct{})
+	}
+	return k.watched
+}
+
+// WatchBegan says that a client gets the kind's events from now on, and may have missed earlier ones.
+func (c *Clients) WatchBegan(name schema.GroupKind) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k := c.kinds[name]; k != nil && k.watched != nil {
+		close(k.watched)
+		k.watched = nil
+	}
 }
 
 // kind gives a new kind the names of the latest reading, or a guess.

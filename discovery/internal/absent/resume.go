@@ -111,6 +111,7 @@ func (s *stream) splice() error {
 		return err
 	}
 	s.follow(response.Body)
+	s.clients.WatchBegan(s.kind.GroupKind)
 
 	// In this order, a client that stops halfway and goes on from its last event misses nothing.
 	versionOf := func(item map[string]any) string {
