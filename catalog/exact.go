@@ -38,11 +38,15 @@ func (s *Set) Excludes(name string) bool { return hasSorted(s.excluded, name) }
 // [Catalog.Exact] follows none. A declared one is in the graph even if [Set.Excludes] it, so the
 // caller can tell what cannot be installed.
 func (s *Set) GraphWith(names ...string) (*graph.Graph, error) {
-	names = append(s.Names(), names...)
-	closure, err := s.catalog.requirements(names, s.excluded)
-	if err == nil && s.exact {
-		closure, err = s.catalog.requirements(names, closure.Names())
+	names, unwanted := append(s.Names(), names...), s.excluded
+	if s.exact {
+		whole, err := s.catalog.requirements(names, nil)
+		if err != nil {
+			return nil, err
+		}
+		unwanted = whole.Names()
 	}
+	closure, err := s.catalog.requirements(names, unwanted)
 	if err != nil {
 		return nil, err
 	}

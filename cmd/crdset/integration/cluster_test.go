@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
@@ -38,7 +39,9 @@ func newCluster(t *testing.T) cluster {
 // newKubeCluster is newCluster for a test that needs the core API or RBAC.
 func newKubeCluster(t *testing.T) cluster {
 	t.Helper()
-	return useCluster(t, testcluster.SharedKube(t))
+	c := useCluster(t, testcluster.SharedKube(t))
+	t.Cleanup(func() { c.unbindUsers(t) })
+	return c
 }
 
 func useCluster(t *testing.T, config *rest.Config) cluster {
@@ -76,6 +79,16 @@ func (c cluster) empty(t *testing.T) {
 	})
 	if err != nil {
 		t.Fatalf("emptying the server: %v", err)
+	}
+}
+
+// unbindUsers takes back what the test has granted, since a prune spares the kinds that a bound role watches.
+func (c cluster) unbindUsers(t *testing.T) {
+	t.Helper()
+	bindings := kubernetes.NewForConfigOrDie(c.direct).RbacV1().ClusterRoleBindings()
+	notBuiltIn := metav1.ListOptions{LabelSelector: "!kubernetes.io/bootstrapping"}
+	if err := bindings.DeleteCollection(context.WithoutCancel(t.Context()), metav1.DeleteOptions{}, notBuiltIn); err != nil {
+		t.Fatal(err)
 	}
 }
 
