@@ -35,6 +35,7 @@ type feed struct {
 	lasting, namespaced bool
 	relisting           sync.Mutex
 	firstWatch          sync.Once
+	watchEnds           time.Time // when the last watch was to time out; only the informer's reflector uses it
 
 	// The lock of feeds guards the rest.
 	listErr, watchErr error
@@ -76,7 +77,11 @@ func (f *feed) watch(ctx context.Context, options metav1.ListOptions) (watch.Int
 	streams, mustList := ptr.Deref(options.SendInitialEvents, false), false
 	if streams {
 		f.beginList(ctx)
+	} else if f.lasting && time.Now().Before(f.watchEnds) {
+		// The server ends a watch early when the CRD is replaced, and the new one may have the other scope.
+		_, _ = f.clients.Monitor.Refresh(ctx)
 	}
+	f.watchEnds = time.Now().Add(time.Duration(ptr.Deref(options.TimeoutSeconds, 0)-1) * time.Second)
 	ctx, hangUp := context.WithCancel(ctx)
 	f.feeds.update(func() {
 		if f.hangUp != nil {
