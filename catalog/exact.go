@@ -11,17 +11,13 @@ import (
 // among the names counts as excluded, and so does each name in excluded that the set does not
 // have. The set has no notes.
 func (c *Catalog) Exact(names []string, overrides Overrides, excluded ...string) (*Set, error) {
-	whole, err := c.requirements(names, nil)
-	if err != nil {
-		return nil, err
-	}
-	declared, err := c.requirements(names, whole.Names())
+	declared, whole, err := c.declaredRequirements(names)
 	if err != nil {
 		return nil, err
 	}
 	set, err := c.Resolve(Selection{
 		CRDs: names, NoDefaults: true, NoRecommends: true, Overrides: overrides,
-		excludedCRDs: slices.DeleteFunc(append(whole.Names(), excluded...), declared.Has),
+		excludedCRDs: slices.DeleteFunc(append(whole, excluded...), declared.Has),
 	})
 	if err != nil {
 		return nil, err
@@ -38,19 +34,29 @@ func (s *Set) Excludes(name string) bool { return hasSorted(s.excluded, name) }
 // [Catalog.Exact] follows none. A declared one is in the graph even if [Set.Excludes] it, so the
 // caller can tell what cannot be installed.
 func (s *Set) GraphWith(names ...string) (*graph.Graph, error) {
-	names, unwanted := append(s.Names(), names...), s.excluded
+	names = append(s.Names(), names...)
+	var closure *graph.Closure
+	var err error
 	if s.exact {
-		whole, err := s.catalog.requirements(names, nil)
-		if err != nil {
-			return nil, err
-		}
-		unwanted = whole.Names()
+		closure, _, err = s.catalog.declaredRequirements(names)
+	} else {
+		closure, err = s.catalog.requirements(names, s.excluded)
 	}
-	closure, err := s.catalog.requirements(names, unwanted)
 	if err != nil {
 		return nil, err
 	}
 	return closure.Graph(), nil
+}
+
+// declaredRequirements returns the named CRDs with what they are declared to require, and the names
+// that inferred requirements would make of that.
+func (c *Catalog) declaredRequirements(names []string) (declared *graph.Closure, withInferred []string, err error) {
+	whole, err := c.requirements(names, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	declared, err = c.requirements(names, whole.Names())
+	return declared, whole.Names(), err
 }
 
 // requirements returns the named CRDs and what they require. It follows no inferred requirement

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/decision"
@@ -70,22 +68,21 @@ func liveOverrides(ctx context.Context, r *run.Run, set *catalog.Set, names []st
 		if err != nil {
 			return o, err
 		}
-		shippedService, shippedURL := webhookAddress(shipped)
-		if shippedService == (catalog.Service{}) && shippedURL == "" {
+		was := definition.WebhookAddress(shipped)
+		if was == (definition.Address{}) {
 			continue
 		}
 		live, err := r.API.CRD(ctx, name)
 		if err != nil {
 			return o, fmt.Errorf("reading the webhook of %s: %w", name, err)
 		}
-		service, url := webhookAddress(live)
-		switch {
-		case url != "" && url != shippedURL:
-			o.WebhookURL = url
-		case service == catalog.Service{} || shippedURL != "":
+		switch at := definition.WebhookAddress(live); {
+		case at.URL != "" && at != was:
+			o.WebhookURL = at.URL
+		case at.Name == "" || was.URL != "":
 			continue // it says nothing of where a Service has moved
-		case service != shippedService:
-			o.WebhookService = service
+		case at != was:
+			o.WebhookService = catalog.Service{Namespace: at.Namespace, Name: at.Name, Port: at.Port}
 		}
 		if from := live.Annotations[definition.InjectCAAnnotation]; from != shipped.Annotations[definition.InjectCAAnnotation] {
 			o.InjectCAFrom = from
@@ -93,20 +90,4 @@ func liveOverrides(ctx context.Context, r *run.Run, set *catalog.Set, names []st
 		break
 	}
 	return o, nil
-}
-
-// webhookAddress returns a conversion webhook's Service or URL. It takes nil, or a CRD that has
-// the server's defaults.
-func webhookAddress(crd *apiextensionsv1.CustomResourceDefinition) (service catalog.Service, url string) {
-	if crd == nil {
-		return service, ""
-	}
-	c := crd.Spec.Conversion
-	if c == nil || c.Webhook == nil || c.Webhook.ClientConfig == nil {
-		return service, ""
-	}
-	if s := c.Webhook.ClientConfig.Service; s != nil {
-		service = catalog.Service{Namespace: s.Namespace, Name: s.Name, Port: ptr.Deref(s.Port, 0)}
-	}
-	return service, ptr.Deref(c.Webhook.ClientConfig.URL, "")
 }

@@ -80,7 +80,7 @@ func leaveAlone(want Wanted, live Live, check ownerCheck, _ Policy) (Decision, e
 	case check.action == report.External && !SameSpec(want.Manifest, live.Whole, next):
 		d.Findings = append(d.Findings, check.finding(catalog.Info, ", and it differs from this catalog's, but keeps all its fields"))
 	}
-	if check.action == report.Newer && check.owner == "" && webhookAddress(live.Whole) != (address{}) {
+	if check.action == report.Newer && check.owner == "" && definition.WebhookAddress(live.Whole) != (definition.Address{}) {
 		d.serveWebhook(want, live)
 	}
 	return d, nil
@@ -98,7 +98,7 @@ func (d *Decision) serveWebhook(want Wanted, live Live) {
 		return
 	}
 	outline, _ := want.goalFor(live).manifest.Outline() // the catalog has checked it
-	if at := webhookAddress(live.Whole); at != webhookAddress(outline) {
+	if at := definition.WebhookAddress(live.Whole); at != definition.WebhookAddress(outline) {
 		d.Findings = append(d.Findings, report.Findingf(catalog.Warning, report.CodeNoConversion,
 			"this run's CA is not written, since the conversion webhook is now at %s; state that address, or use the newer release", at))
 		return

@@ -39,7 +39,7 @@ func (w Wanted) goalFor(live Live) goal {
 	// With the same digest, the run states all that the CRD was written with.
 	if live.Metadata != nil && (!g.sameDigest(live.Metadata) || live.Whole != nil) {
 		earlier := earlierOverrides(w, live)
-		overrides, g.keepsWebhook = earlier.under(w.Overrides, live.Metadata), earlier.address() != address{} && w.Overrides.WebhookURL == ""
+		overrides, g.keepsWebhook = earlier.under(w.Overrides, live.Metadata), earlier.address() != definition.Address{} && w.Overrides.WebhookURL == ""
 		g.manifest = g.manifest.With(overrides)
 		// An apply without the CA that an earlier apply set would remove it.
 		if live.Whole != nil && g.manifest.LeavesCAToOthers() && definition.IsCA(definition.CABundle(live.Whole)) && ownership.OwnsCA(live.Whole.ManagedFields) {

@@ -3,14 +3,11 @@ package decision
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/ownership"
@@ -87,15 +84,15 @@ func earlierOverrides(w Wanted, live Live) (record overridesRecord) {
 	return record
 }
 
-func (record *overridesRecord) address() address {
-	return address{record.ServiceNamespace, record.ServiceName, record.URL, record.ServicePort}
+func (record *overridesRecord) address() definition.Address {
+	return definition.Address{Namespace: record.ServiceNamespace, Name: record.ServiceName, URL: record.URL, Port: record.ServicePort}
 }
 
 // keepAddress records where a live CRD's webhook is, if the catalog has it elsewhere.
 func (record *overridesRecord) keepAddress(w Wanted, live *crd) {
 	outline, _ := w.Manifest.Outline() // the catalog has checked it
-	if a := webhookAddress(live); a != webhookAddress(outline) {
-		record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = a.namespace, a.name, a.port, a.url
+	if a := definition.WebhookAddress(live); a != definition.WebhookAddress(outline) {
+		record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = a.Namespace, a.Name, a.Port, a.URL
 	}
 }
 
@@ -155,23 +152,4 @@ func appliedDifferences(crd *metav1.ObjectMeta, field string, live, shipped map[
 		}
 	}
 	return keys
-}
-
-// address is where a conversion webhook listens. It is zero if there is none.
-type address struct {
-	namespace, name, url string
-	port                 int32
-}
-
-func webhookAddress(c *crd) address {
-	if c == nil || c.Spec.Conversion == nil || c.Spec.Conversion.Webhook == nil || c.Spec.Conversion.Webhook.ClientConfig == nil {
-		return address{}
-	}
-	config := c.Spec.Conversion.Webhook.ClientConfig
-	service := ptr.Deref(config.Service, apiextensionsv1.ServiceReference{})
-	return address{service.Namespace, service.Name, ptr.Deref(config.URL, ""), ptr.Deref(service.Port, 0)}
-}
-
-func (a address) String() string {
-	return cmp.Or(a.url, fmt.Sprintf("%s/%s:%d", a.namespace, a.name, a.port))
 }

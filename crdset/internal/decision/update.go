@@ -65,7 +65,7 @@ func compare(g goal, live *crd, d Decision) (Decision, error) {
 		d.Next = next
 	}
 	// An override can move a Service, and turn it into a URL, but cannot turn a URL into a Service.
-	if from, to := webhookAddress(live), webhookAddress(next); from.name != "" && to.url != "" && g.keepsWebhook {
+	if from, to := definition.WebhookAddress(live), definition.WebhookAddress(next); from.Name != "" && to.URL != "" && g.keepsWebhook {
 		d.Findings = append(d.Findings, catalog.Finding{Severity: catalog.Blocking, Path: "spec.conversion", Message: fmt.Sprintf(
 			"the conversion webhook would move from %s to %s; state its URL in the selection's overrides, or clear the webhook's override", from, to)})
 	}

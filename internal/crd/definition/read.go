@@ -176,11 +176,3 @@ func clientConfig(outline object) object {
 
 // IsCA tells a CA bundle from a placeholder such as "\n".
 func IsCA(bundle []byte) bool { return x509.NewCertPool().AppendCertsFromPEM(bundle) }
-
-// CABundle returns the CA of a CRD's conversion webhook, or nil.
-func CABundle(crd *apiextensionsv1.CustomResourceDefinition) []byte {
-	if c := crd.Spec.Conversion; c != nil && c.Webhook != nil && c.Webhook.ClientConfig != nil {
-		return c.Webhook.ClientConfig.CABundle
-	}
-	return nil
-}
