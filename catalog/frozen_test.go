@@ -132,3 +132,10 @@ func TestFilesThatSelectVersionsKeepTheirMeaning(t *testing.T) {
 		}, []string{manifestOf(t, set, queue).Digest(), manifestOf(t, set, server).Digest()})
 	}
 }
+
+// As above: if this test fails, change the code.
+func TestAPackKeepsWhatItKnowsOfAdditions(t *testing.T) {
+	const dir = "testdata/frozen-additions/"
+	previous, next := open(t, readFile(t, dir+"previous.zip")), open(t, readFile(t, dir+"crds.zip"))
+	equal(t, "changes", []string{addsToSpec, addsMarks, mustBeJudged}, additions(t, previous, next, catalog.Overrides{}))
+}

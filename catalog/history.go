@@ -9,35 +9,36 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	"github.com/crdset/go-crdset/internal/crd/definition"
 	"github.com/crdset/go-crdset/internal/crd/release"
 	"github.com/crdset/go-crdset/internal/input/pack"
 )
 
 // WithPrevious records in the pack the release in which each CRD last changed, as [CRD.ChangedIn],
-// so that an upgrade writes only the CRDs that differ.
+// so that an upgrade writes only the CRDs that differ. It also records which changes only add to a
+// CRD, so that an upgrade need not download it.
 //
 // Previous must be the pack of the release just before this one, or an earlier pack of this same
 // release. A release between the two is taken to have every CRD on which they agree; if it has
 // another, its installer can replace the newer one. Both catalogs need a version. Nil changes nothing.
 //
-// A pack that is opened with another version than its own has no such record.
+// A pack that is opened with another version than its own has no record of releases.
 func WithPrevious(previous *Catalog) PackOption {
 	return func(o *packOptions) { o.previous = previous }
 }
 
-// history returns ChangedIn for the CRDs that are about to be packed.
-func (c *Catalog) history(crds []*definition.Definition, previous *Catalog) (map[string]string, error) {
+// recordHistory fills in what an index that is about to be packed says of earlier releases. It
+// replaces members of index.CRDs.
+func (c *Catalog) recordHistory(index *pack.Index, previous *Catalog) error {
 	changed := c.Version() // what is recorded for a CRD that differs from the previous one
 	switch {
 	case previous != nil:
 		if err := c.checkPrevious(previous); err != nil {
-			return nil, err
+			return err
 		}
 	case len(c.index.ChangedIn) > 0:
 		previous, changed = c, "" // a pack that is packed again keeps what is still true
 	default:
-		return map[string]string{}, nil
+		return nil
 	}
 	// With no record of its own, the previous pack vouches only for its own release. If that is
 	// this release there is nothing to add, and so packing twice gives the same bytes.
@@ -45,17 +46,26 @@ func (c *Catalog) history(crds []*definition.Definition, previous *Catalog) (map
 	if release.Compare(previous.Version(), c.Version()) == 0 {
 		unchanged = ""
 	}
-	changedIn := map[string]string{}
-	for _, crd := range crds {
-		since := changed
-		if old := previous.terms.Find(crd.Name); old != nil && sameCRD(old, crd) {
-			since = cmp.Or(previous.index.ChangedIn[crd.Name], unchanged)
+	index.ChangedIn = map[string]string{}
+	for i, shared := range index.CRDs {
+		crd, since := *shared, changed
+		var err error
+		switch old := previous.terms.Find(crd.Name); {
+		case old == nil:
+			crd.Extends = nil
+		case sameCRD(old, &crd):
+			since, crd.Extends = cmp.Or(previous.index.ChangedIn[crd.Name], unchanged), old.Extends
+		default:
+			crd.Extends, err = crd.Extending(old)
 		}
-		if since != "" {
-			changedIn[crd.Name] = since
+		if err != nil {
+			return fmt.Errorf("comparing %s with the previous pack's: %w", crd.Name, err)
+		}
+		if index.CRDs[i] = &crd; since != "" {
+			index.ChangedIn[crd.Name] = since
 		}
 	}
-	return changedIn, nil
+	return nil
 }
 
 func (c *Catalog) checkPrevious(previous *Catalog) error {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/crdset/go-crdset/catalog"
+	"github.com/crdset/go-crdset/internal/crd/definition"
 )
 
 // release has a CRD for each letter of fields that is not "-". The letter names the CRD's one field.
@@ -72,6 +73,59 @@ func TestHistoryComparesWhatIsInstalled(t *testing.T) {
 		"a short name":                   {packed(t, at("2.0.0", "    plural:", "    shortNames: [w]\n    plural:"), full), "2.0.0"},
 	} {
 		equal(t, name, []string{tc.want}, changedIn(open(t, tc.pack)))
+	}
+}
+
+const addsToSpec, addsMarks, mustBeJudged = "adds to the spec", "has the same spec", "must be judged"
+
+// additions says what next knows of each CRD, on a cluster that has from's.
+func additions(t *testing.T, from, next *catalog.Catalog, o catalog.Overrides) (known []string) {
+	t.Helper()
+	all := catalog.Selection{Include: []string{"*"}, Overrides: o}
+	for _, name := range next.Names() {
+		live, wanted := manifestOf(t, resolve(t, from, all), name), definition.Manifest(manifestOf(t, resolve(t, next, all), name))
+		switch extends, changesSpec := wanted.Extends(live.Digest(), definition.Overrides{ServiceNamespace: o.WebhookService.Namespace}); {
+		case changesSpec:
+			known = append(known, addsToSpec)
+		case extends:
+			known = append(known, addsMarks)
+		default:
+			known = append(known, mustBeJudged)
+		}
+	}
+	return known
+}
+
+func TestAPackKnowsWhichChangesOnlyAdd(t *testing.T) {
+	const size = "size: {type: string}"
+	one, two := crd("a.io", "K", size), versioned("v1beta1 v1*")
+	moved := catalog.Overrides{WebhookService: catalog.Service{Namespace: "elsewhere"}}
+	for name, tc := range map[string]struct {
+		from, to  string
+		overrides catalog.Overrides
+		want      string
+	}{
+		"a field":                     {from: one, to: crd("a.io", "K", size, "more: {type: string}"), want: addsToSpec},
+		"a field with a default":      {from: one, to: crd("a.io", "K", size, "more: {type: string, default: x}"), want: mustBeJudged},
+		"a limit":                     {from: one, to: crd("a.io", "K", "size: {type: string, maxLength: 1}"), want: mustBeJudged},
+		"a label":                     {from: one, to: edit(one, "metadata: {", "metadata: {labels: {a: b}, "), want: addsMarks},
+		"a short name":                {from: one, to: edit(one, "names: {", "names: {shortNames: [s], "), want: mustBeJudged},
+		"a version":                   {from: two, to: versioned("v1beta1 v1* v2"), want: mustBeJudged},
+		"another storage version":     {from: two, to: versioned("v1beta1* v1"), want: mustBeJudged},
+		"under an override":           {two, edit(two, "<v1beta1>", "old"), moved, addsToSpec},
+		"in a version that is let go": {two, edit(two, "<v1beta1>", "old"), catalog.Overrides{Versions: catalog.NewestVersions}, addsMarks},
+	} {
+		at := func(version, text string) *catalog.Catalog {
+			return load(t, files{"a.yaml": text}, catalog.WithVersion(version))
+		}
+		from := at("1.0.0", tc.from)
+		data := packed(t, at("1.1.0", tc.to), catalog.WithPrevious(from))
+		equal(t, name, []string{tc.want}, additions(t, from, open(t, data), tc.overrides))
+		later := open(t, packed(t, at("1.2.0", tc.to), catalog.WithPrevious(open(t, data))))
+		equal(t, name+", a release later", []string{tc.want}, additions(t, from, later, tc.overrides))
+		if !bytes.Equal(data, packed(t, open(t, data))) {
+			t.Errorf("%s: packing the pack changed it", name)
+		}
 	}
 }
 

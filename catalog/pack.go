@@ -46,9 +46,9 @@ func (c *Catalog) Pack(opts ...PackOption) ([]byte, error) {
 		}
 	}
 	index := c.index
-	var err error
+	index.CRDs = slices.Clone(index.CRDs)
 	if o.noDescriptions {
-		index.CRDs = slices.Clone(index.CRDs)
+		var err error
 		for i, crd := range index.CRDs {
 			index.CRDs[i], err = crd.WithoutDescriptions()
 			if err != nil {
@@ -56,8 +56,7 @@ func (c *Catalog) Pack(opts ...PackOption) ([]byte, error) {
 			}
 		}
 	}
-	index.ChangedIn, err = c.history(index.CRDs, o.previous)
-	if err != nil {
+	if err := c.recordHistory(&index, o.previous); err != nil {
 		return nil, err
 	}
 	return pack.Write(index)

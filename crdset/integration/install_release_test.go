@@ -3,6 +3,9 @@ package integration_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -74,6 +77,91 @@ func TestTheNewestStandsAmongReplicasWithAndWithoutHistory(t *testing.T) {
 				if got := testcrd.SpecFields(f.live(kind), 0)["size"].Description; got != history[3:] {
 					t.Errorf("%s (%s) was left as %s", kind, history, got)
 				}
+			}
+		})
+	}
+}
+
+// packedInTurn packs each CRD as a release that follows the one before, and selects it with the overrides.
+func (f *fixture) packedInTurn(overrides catalog.Overrides, releases ...*crd) (sets []*catalog.Set) {
+	f.Helper()
+	var previous *catalog.Catalog
+	for i, c := range releases {
+		previous = must(catalog.Open(must(f.catalog(fmt.Sprintf("1.%d.0", i), []*crd{c}).Pack(catalog.WithPrevious(previous)))(f)))(f)
+		sets = append(sets, must(previous.Resolve(catalog.Selection{Include: []string{"*"}, Overrides: overrides}))(f))
+	}
+	return sets
+}
+
+func TestAReleaseThatOnlyAddsIsProvenWithNoDownload(t *testing.T) {
+	for name, overrides := range map[string]catalog.Overrides{
+		"no overrides": {}, "a label": {Labels: map[string]string{"team": "a"}}, "the newest versions": {Versions: catalog.NewestVersions},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			marked, added := f.crd("Widget", "v1", "v1beta1"), with(f.crd("Widget", "v1", "v1beta1"), "shape", props{Type: "string"})
+			marked.Annotations = map[string]string{"example.com/release": "<1.1>"}
+			// The third release changes nothing, and the cluster skips the fourth.
+			sets := f.packedInTurn(overrides, f.crd("Widget", "v1", "v1beta1"), marked, marked, added, added)
+			f.install(sets[0])
+			f.put("Widget", "old", fields{"size": "s"})
+			for _, set := range []*catalog.Set{sets[1], sets[4]} {
+				f.awaitCache()
+				f.proxy.Take()
+				f.wantActions(f.install(set), actions{"widgets": crdset.Update})
+				for _, r := range f.proxy.Take() {
+					if r.Method == http.MethodGet && strings.HasSuffix(r.Path, f.name("Widget")) && !strings.Contains(r.Accept, "PartialObjectMetadata") {
+						t.Errorf("%s downloaded the CRD", set.Catalog().Version())
+					}
+				}
+			}
+			f.put("Widget", "new", fields{"shape": "round"})
+			f.wantSpec("Widget", "v1", "new", fields{"shape": "round"})
+			f.wantSpec("Widget", "v1", "old", fields{"size": "s"})
+			if marks := f.live("Widget").Annotations; marks["crdset.io/proven"] == "" || strings.Contains(marks["crdset.io/proven"], "~") || marks["example.com/release"] != "" {
+				t.Errorf("got the annotations %v", marks)
+			}
+			must(f.try(crdset.Verify, sets[4]))(t)
+		})
+	}
+}
+
+func TestAPacksWordHoldsOnlyForTheCRDThatItKnows(t *testing.T) {
+	text := props{Type: "string"}
+	t.Run("edited on the cluster", func(t *testing.T) {
+		f := newFixture(t)
+		sets := f.packedInTurn(catalog.Overrides{}, f.crd("Widget"), with(f.crd("Widget"), "shape", text))
+		f.install(sets[0])
+		f.edit("Widget", `[{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/own", "value": {"type": "string"}}]`)
+		f.put("Widget", "w", fields{"own": "mine"})
+		f.refused(crdset.Install, sets[1], "spec.own")
+	})
+	t.Run("a skipped release removes a field", func(t *testing.T) {
+		f := newFixture(t)
+		sets := f.packedInTurn(catalog.Overrides{}, f.crd("Widget"), without(f.crd("Widget"), "size"), with(without(f.crd("Widget"), "size"), "shape", text))
+		f.install(sets[0])
+		f.put("Widget", "w", fields{"size": "s"})
+		f.refused(crdset.Install, sets[1], "spec.size")
+		f.refused(crdset.Install, sets[2], "spec.size")
+	})
+}
+
+func TestAnAdditionThatIsNotWrittenSaysWhatTheCRDLacks(t *testing.T) {
+	for field, ready := range map[string]bool{"shape": false, "size": true} {
+		t.Run(field, func(t *testing.T) {
+			f := newFixture(t)
+			sets := f.packedInTurn(catalog.Overrides{}, f.crd("Widget"), with(f.crd("Widget"), field, props{Type: "string", Description: "new"}))
+			f.install(sets[0])
+			planned := f.result(must(f.try(crdset.Plan, sets[1]))(t), "Widget")
+			f.onWrites(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
+				testproxy.Fail(w, http.StatusBadRequest, "refused")
+			})
+			report, err := f.try(crdset.Install, sets[1])
+			wantError(t, err, nil, "refused")
+			result := f.result(report, "Widget")
+			namesField := func(finding crdset.Finding) bool { return finding.Path == "spec."+field }
+			if result.Ready != ready || slices.ContainsFunc(result.Findings, namesField) == ready || slices.ContainsFunc(planned.Findings, namesField) == ready {
+				t.Errorf("planned %+v, and got %+v", planned, result)
 			}
 		})
 	}

@@ -37,6 +37,8 @@ type Policy struct {
 	Adopt, AllowDowngrade bool
 	// Resend plans a write for a CRD of which the server did not store everything.
 	Resend bool
+	// SkipAdditions does without the live schemas if the catalog knows that it only adds to them.
+	SkipAdditions bool
 }
 
 // Decision is the plan for one CRD. If a finding blocks, the action must not be carried out.
@@ -47,8 +49,10 @@ type Decision struct {
 	Owner    string
 	Findings []catalog.Finding
 	// Next is the CRD as it would be written, if that changes a live spec.
-	Next  *crd
-	Write Write
+	Next *crd
+	// OnlyAdds is true if the live spec changes, and no object can object. Next is then nil.
+	OnlyAdds bool
+	Write    Write
 }
 
 // Write is how to carry out a decision.

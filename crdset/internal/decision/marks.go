@@ -24,8 +24,10 @@ const (
 // goal is the CRD as it would be written over a live one, marks included.
 type goal struct {
 	Wanted
-	manifest            definition.Manifest
-	digest              string
+	manifest definition.Manifest
+	digest   string
+	// overrides are the run's, and those that the live CRD keeps.
+	overrides           definition.Overrides
 	labels, annotations map[string]string
 	// optional are the annotations that go with any write, and are no reason for one.
 	optional map[string]string
@@ -47,7 +49,7 @@ func (w Wanted) goalFor(live Live) goal {
 		}
 		g.digest = g.manifest.Digest()
 	}
-	marks[definition.DigestAnnotation] = g.digest
+	g.overrides, marks[definition.DigestAnnotation] = overrides, g.digest
 	g.optional[definition.VersionAnnotation], g.optional[installationAnnotation] = w.Version, w.Installation
 	g.optional[overridesAnnotation] = recordOverrides(g.manifest, overrides, w.NewestOnly)
 	g.optional[RemovedAnnotation] = WithRemoved(live.Metadata, w.Retired)

@@ -24,17 +24,20 @@ func reconcile(want Wanted, live Live, check ownerCheck, p Policy) (Decision, er
 		Write: Write{Manifest: g.manifest},
 	}
 	// The digest says what was applied, and the managedFields that nobody has edited it since.
-	specIsKnown := check.owner == "" && g.sameDigest(meta) && ownership.Intact(meta.ManagedFields, g.manifest.SpecPaths())
-	notStored := meta.Annotations[NotStoredAnnotation]
+	notStored, known, adds := meta.Annotations[NotStoredAnnotation], g.sameDigest(meta), false
+	if !known && live.Whole == nil && notStored == "" {
+		known, adds = want.Manifest.Extends(meta.Annotations[definition.DigestAnnotation], g.overrides)
+	}
+	known = known && (!adds || p.SkipAdditions) && check.owner == "" && ownership.Intact(meta.ManagedFields, g.manifest.SpecPaths())
 	switch {
-	case specIsKnown && g.hasMarks(meta) && (notStored == "" || !p.Resend):
+	case known && g.hasMarks(meta) && (notStored == "" || !p.Resend):
 		d.Action, d.Reason = report.Unchanged, "up to date"
 		if notStored != "" {
 			d.Findings = append(d.Findings, NotStoredFinding(notStored))
 		}
 		return d, nil
-	case specIsKnown && (!g.manifest.LeavesCAToOthers() || !ownership.OwnsCA(meta.ManagedFields)):
-		d.Reason = updateReason(g, meta, true)
+	case known && (!g.manifest.LeavesCAToOthers() || !ownership.OwnsCA(meta.ManagedFields)):
+		d.Reason, d.OnlyAdds = updateReason(g, meta, !adds), adds
 		if g.hasMarks(meta) {
 			d.Reason = "sent again, since the server did not store all of it"
 		}

@@ -35,7 +35,7 @@ type examined struct {
 	decided decision.Decision
 	// live is the revision that was examined. It is nil if the CRD is absent or unreadable.
 	live *metav1.ObjectMeta
-	// outline is that revision without its schemas, if it was downloaded.
+	// outline is that revision without its schemas, if it was downloaded or its spec changes.
 	outline *kubeapi.CRD
 	// unreadable is true if the CRD is served and may not be read, so that only OpenAPI speaks of it.
 	unreadable bool
@@ -120,7 +120,13 @@ func (e examiner) examineOne(ctx context.Context, snap snapshot, t target) (x ex
 			return x, err
 		}
 	}
-	if x.decided.Action == report.Create && len(t.want.Definition().Versions) > 1 && !t.want.HasWebhook() {
+	if x.decided.OnlyAdds {
+		if x.outline, err = x.decided.Write.Manifest.Outline(); err != nil {
+			return x, err
+		}
+		x.outline.ObjectMeta, x.upgrade.changesSpec = *x.live, true
+	}
+	if (x.decided.Action == report.Create || x.decided.OnlyAdds) && len(t.want.Definition().Versions) > 1 && !t.want.HasWebhook() {
 		next, err := t.want.Manifest.Typed()
 		if err != nil {
 			return x, err
@@ -132,7 +138,26 @@ func (e examiner) examineOne(ctx context.Context, snap snapshot, t target) (x ex
 
 func (e examiner) policy(live *metav1.ObjectMeta) decision.Policy {
 	consent := e.run.Options.Consent
-	return decision.Policy{Adopt: consent.Adopts(live), AllowDowngrade: consent.Downgrade, Resend: e.mode != verifying}
+	return decision.Policy{Adopt: consent.Adopts(live), AllowDowngrade: consent.Downgrade, Resend: e.mode != verifying, SkipAdditions: e.mode == installing}
+}
+
+// examineUnwritten finds what each CRD lacks whose download was skipped, and that was then not written.
+func (e examiner) examineUnwritten(ctx context.Context, outcomes []outcome) []outcome {
+	var unwritten []*outcome
+	for i, o := range outcomes {
+		if o.decided.OnlyAdds && o.Status != report.Written {
+			unwritten = append(unwritten, &outcomes[i])
+			outcomes[i].lacks = []catalog.Finding{report.Findingf(catalog.Warning, report.CodeLacks, "the live CRD is an earlier release's, and could not be read")}
+		}
+	}
+	_, _ = run.Map(ctx, e.run, unwritten, func(ctx context.Context, o *outcome) (struct{}, error) { // a failure leaves that finding
+		live, _ := e.run.API.CRD(e.run.API.Briefly(e.run.About(ctx, o.name)), o.name)
+		if wanted, err := o.want.Manifest.Typed(); live != nil && err == nil {
+			o.lacks = decision.Lacks(fence.Without(live), wanted)
+		}
+		return struct{}{}, nil
+	})
+	return outcomes
 }
 
 // examineWhole takes nil for a CRD that has just gone.

@@ -64,7 +64,7 @@ func Install(ctx context.Context, r *run.Run, set *catalog.Set) (*report.Report,
 				return stopped
 			}
 		}
-		for _, o := range applier.apply(ctx, snap, steps, outcomes) {
+		for _, o := range examiner.examineUnwritten(ctx, applier.apply(ctx, snap, steps, outcomes)) {
 			outcomes[o.name] = o.after(outcomes[o.name], r.Account(o.name).Totals().Unsure)
 		}
 		if !slices.ContainsFunc(sorted(outcomes), outcome.conflicted) {

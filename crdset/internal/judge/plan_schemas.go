@@ -29,22 +29,17 @@ func (c *Case) planSchemas() {
 			if change.Version == from.Name {
 				changes = append(changes, risk{Change: change, to: from.Name})
 			}
-			concerned = concerned || concerns(change) && (change.Version == from.Name || !schemadiff.HasWebhook(c.next))
+			concerned = concerned || change.ConcernsObjects() && (change.Version == from.Name || !schemadiff.HasWebhook(c.next))
 		}
 		if isStored && !schemadiff.HasWebhook(c.next) {
 			changes = append(changes, c.acrossVersions(from)...)
 		}
-		if concerned || slices.ContainsFunc(changes, func(r risk) bool { return concerns(r.Change) }) {
+		if concerned || slices.ContainsFunc(changes, risk.ConcernsObjects) {
 			c.lookAt(from, c.risksAmong(changes, isStored), func(h *hearing, object *unstructured.Unstructured) ([]harm, error) {
 				return h.upgrade(object, from)
 			})
 		}
 	}
-}
-
-// concerns reports whether a change can make a difference to an object.
-func concerns(change schemadiff.Change) bool {
-	return change.Effect > schemadiff.Breaks || change.Rule != "" || change.Kind == schemadiff.ScaleChanged
 }
 
 // lookAt adds the looks that show the most of the objects of a live version.
@@ -79,9 +74,7 @@ func (c *Case) acrossVersions(from *version) (changes []risk) {
 			known = c.between(from, c.live, was)
 		}
 		for _, change := range schemadiff.Between(c.live, from, c.next, to) {
-			isKnown := prunes(lostAnyway, change.At) || slices.ContainsFunc(known, func(k schemadiff.Change) bool {
-				return k.Path == change.Path && k.Message == change.Message && k.Rule == change.Rule
-			})
+			isKnown := prunes(lostAnyway, change.At) || slices.ContainsFunc(known, change.Repeats)
 			hides := isKnown && change.Effect == schemadiff.Prunes && len(served) > 0 && c.withdraws() &&
 				c.shows(c.live, from, change.At) && !c.shows(c.next, from, change.At)
 			// Only the stored version's defaults apply to a read.

@@ -41,6 +41,8 @@ type Definition struct {
 	Digest string `json:"digest"`
 	// Size is that of the whole CRD as compact JSON.
 	Size int `json:"size"`
+	// Extends is set if the CRD's last change is known to have only added to it.
+	Extends *Earlier `json:"extends,omitempty"`
 
 	// ReadVersions returns spec.versions as canonical JSON, which the caller must not change.
 	ReadVersions func() ([]byte, error) `json:"-"`
@@ -109,6 +111,7 @@ func (d *Definition) WithoutDescriptions() (*Definition, error) {
 	}
 	_, versions, err := split(whole)
 	stripped := *d
+	stripped.Extends = nil
 	stripped.setVersions(versions)
 	return &stripped, err
 }

@@ -113,9 +113,13 @@ func (m Manifest) JSON() ([]byte, error) {
 // Typed returns the whole CRD as Go types see it, with the server's defaults.
 func (m Manifest) Typed() (*apiextensionsv1.CustomResourceDefinition, error) { return typed(m.JSON()) }
 
-// Outline is Typed without spec.versions.
+// Outline is Typed with only the names and roles of its versions. It reads no schema.
 func (m Manifest) Outline() (*apiextensionsv1.CustomResourceDefinition, error) {
-	return typed(m.outline.with(m.spec(), "spec").appendJSON(nil), nil)
+	crd, err := typed(m.outline.with(m.spec(), "spec").appendJSON(nil), nil)
+	for _, v := range m.definition.Versions {
+		crd.Spec.Versions = append(crd.Spec.Versions, apiextensionsv1.CustomResourceDefinitionVersion{Name: v.Name, Served: v.Served, Storage: v.Storage})
+	}
+	return crd, err
 }
 
 func typed(data []byte, err error) (*apiextensionsv1.CustomResourceDefinition, error) {

@@ -28,6 +28,16 @@ type Change struct {
 	Rule string
 }
 
+// ConcernsObjects reports whether the change can make a difference to an object.
+func (c Change) ConcernsObjects() bool {
+	return c.Effect > Breaks || c.Rule != "" || c.Kind == ScaleChanged
+}
+
+// Repeats reports whether two changes say the same of the same field, in whatever version.
+func (c Change) Repeats(other Change) bool {
+	return c.Path == other.Path && c.Message == other.Message && c.Rule == other.Rule
+}
+
 // Effect is the worst that a change can do. The last three can harm an object.
 type Effect int
 

@@ -43,6 +43,32 @@ func Between(a *apiextensionsv1.CustomResourceDefinition, from *apiextensionsv1.
 	return sorted(r.of(from.Name))
 }
 
+// OnlyAdds reports whether next has live's versions, and could make no difference to any object of
+// live's, whichever version it is stored in, nor take anything from a client.
+func OnlyAdds(live, next *apiextensionsv1.CustomResourceDefinition) bool {
+	sameRole := func(a, b version) bool { return a.Name == b.Name && a.Served == b.Served && a.Storage == b.Storage }
+	matters := func(c Change) bool { return c.Effect > Loosens || c.ConcernsObjects() }
+	if !slices.EqualFunc(live.Spec.Versions, next.Spec.Versions, sameRole) || slices.ContainsFunc(Compare(live, next), matters) {
+		return false
+	}
+	// With no webhook, an object also passes through the schemas of the other versions.
+	for i := range live.Spec.Versions {
+		from := &live.Spec.Versions[i]
+		for j := range live.Spec.Versions {
+			if i != j && HasWebhook(live) {
+				continue
+			}
+			known := Between(live, from, live, &live.Spec.Versions[j])
+			for _, c := range Between(live, from, next, &next.Spec.Versions[j]) {
+				if matters(c) && !slices.ContainsFunc(known, c.Repeats) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
 // Check returns the fields that a CRD loses as it stands, because its versions differ and no webhook
 // converts between them. The server then converts an object by pruning it, and any write counts, even
 // that of a label.

@@ -21,6 +21,7 @@ import (
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/crdset/internal/judge"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
 )
 
@@ -41,6 +42,42 @@ func TestVerdictsAreWhatTheServerDoes(t *testing.T) {
 	t.Logf("%d upgrades harmed an object, %d did not, and %d had none", harmful, harmless, empty)
 	if all := harmful + harmless + empty; all >= int64(len(edits())) && min(harmful, harmless) < all/10 {
 		t.Error("the generator gives too few of one outcome to test it")
+	}
+}
+
+// An install takes a pack's word that a change only adds, so the judge must have nothing to say to one.
+func TestAnAdditionNeedsNoObjectsWhereverTheyAreStored(t *testing.T) {
+	t.Parallel()
+	const seeds = 3000
+	all, additions := edits(), 0
+	for seed := range uint64(seeds) {
+		g := &generator{rand.New(rand.NewPCG(seed, 0))}
+		vary := func(root props) props {
+			edited, _ := g.edited(root, pick(g, all))
+			return pick(g, []props{root, edited})
+		}
+		// Either version may be what the other was, or will be.
+		first := vary(g.root())
+		second, c := vary(first), cluster{base: &crd{}}
+		if g.oneIn(3) {
+			c.base.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter}
+		}
+		live, next := c.with(first, second), c.with(vary(first), vary(pick(g, []props{first, second, second})))
+		if g.oneIn(3) {
+			live.Spec.Versions[1].Served, next.Spec.Versions[1].Served = false, false
+		}
+		if reflect.DeepEqual(live, next) || !schemadiff.OnlyAdds(live, next) {
+			continue
+		}
+		additions++
+		for _, live.Status.StoredVersions = range [][]string{{"v1"}, {"v1", "v2"}} {
+			if judge.Upgrade(live, next, judge.Terms{}).NeedsObjects() {
+				t.Errorf("seed %d: stored as %v\nlive: %s\nnext: %s", seed, live.Status.StoredVersions, toJSON(live.Spec), toJSON(next.Spec))
+			}
+		}
+	}
+	if additions < seeds/100 {
+		t.Errorf("only %d upgrades were additions", additions)
 	}
 }
 
@@ -95,6 +132,9 @@ func (u *upgrade) run(main edit, all []edit, counts *outcomes) {
 	}
 	if harm != nil && (!upgrade.CanBlock() || !blocks(worst)) {
 		u.Errorf("with no objects to go by, it would pass, but the harm is: %v\nfindings: %v", harm, worst)
+	}
+	if harm != nil && schemadiff.OnlyAdds(live, next) {
+		u.Errorf("a pack would call it an addition, but the harm is: %v", harm)
 	}
 	switch {
 	case harm != nil:
