@@ -37,7 +37,7 @@ func recordOverrides(m definition.Manifest, o definition.Overrides, newestOnly b
 	if newestOnly {
 		record.Versions = catalog.NewestVersions
 	}
-	hasWebhook := hasWebhook(m)
+	hasWebhook := m.HasWebhook()
 	if hasWebhook {
 		record.ServiceNamespace, record.ServiceName, record.ServicePort, record.URL = o.ServiceNamespace, o.ServiceName, o.ServicePort, o.WebhookURL
 	}

@@ -33,13 +33,6 @@ type Wanted struct {
 // Definition returns the CRD's names and versions.
 func (w Wanted) Definition() *definition.Definition { return w.Manifest.Definition() }
 
-// HasWebhook reports whether the CRD has a conversion webhook.
-func (w Wanted) HasWebhook() bool { return hasWebhook(w.Manifest) }
-
-func hasWebhook(m definition.Manifest) bool {
-	return slices.ContainsFunc(m.SpecPaths(), func(path []string) bool { return slices.Contains(path, "webhook") })
-}
-
 func (w Wanted) servedVersions() (versions []string) {
 	for _, v := range w.Definition().Versions {
 		if v.Served {

@@ -119,6 +119,7 @@ func (a applier) apply(ctx context.Context, snap snapshot, steps []step, earlier
 			return earlier[name].Status != report.Failed
 		}
 		if name == last {
+			_ = a.fencer.Servers.Reach(ctx, steps[i].live) // it opens the proof's connections meanwhile, and the proof reports a failure
 			others.Wait()
 		} else if changesSpec(name) {
 			defer others.Done()

@@ -26,7 +26,7 @@ func (w waiter) mustConvert(o outcome) bool {
 	case o.outline != nil:
 		return run.HasWebhook(o.outline)
 	}
-	return o.want.HasWebhook()
+	return o.want.Manifest.HasWebhook()
 }
 
 // checkConversion gives a finding to each CRD whose objects do not convert. An install tries only

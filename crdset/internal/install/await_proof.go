@@ -117,7 +117,7 @@ func (w waiter) proveAnew(ctx context.Context, runID string, record await.Record
 	if len(candidates) > 0 {
 		// A kind with a webhook cannot be watched while that is down.
 		cost := func(o *outcome) int {
-			if o.want.HasWebhook() {
+			if o.want.Manifest.HasWebhook() {
 				return o.want.Definition().Size << 8
 			}
 			return o.want.Definition().Size

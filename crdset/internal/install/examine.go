@@ -126,7 +126,7 @@ func (e examiner) examineOne(ctx context.Context, snap snapshot, t target) (x ex
 		}
 		x.outline.ObjectMeta, x.upgrade.changesSpec = *x.live, true
 	}
-	if (x.decided.Action == report.Create || x.decided.OnlyAdds) && len(t.want.Definition().Versions) > 1 && !t.want.HasWebhook() {
+	if (x.decided.Action == report.Create || x.decided.OnlyAdds) && len(t.want.Definition().Versions) > 1 && !t.want.Manifest.HasWebhook() {
 		next, err := t.want.Manifest.Typed()
 		if err != nil {
 			return x, err

@@ -67,8 +67,8 @@ func Install(ctx context.Context, r *run.Run, set *catalog.Set) (*report.Report,
 		for _, o := range examiner.examineUnwritten(ctx, applier.apply(ctx, snap, steps, outcomes)) {
 			outcomes[o.name] = o.after(outcomes[o.name], r.Account(o.name).Totals().Unsure)
 		}
-		if !slices.ContainsFunc(sorted(outcomes), outcome.conflicted) {
-			for _, o := range waiter.await(ctx, snap, applier.runID, sorted(outcomes)) {
+		if applied := sorted(outcomes); !slices.ContainsFunc(applied, outcome.conflicted) {
+			for _, o := range waiter.await(ctx, snap, applier.runID, applied) {
 				outcomes[o.name] = o
 			}
 		}
@@ -82,13 +82,14 @@ func Install(ctx context.Context, r *run.Run, set *catalog.Set) (*report.Report,
 		o.Result = r.Fail(ctx, o.Result, cmp.Or(stopped, errKeepsChanging))
 		outcomes[name] = o
 	}
-	results := finalResults(sorted(outcomes))
-	return first.report(r, results), errors.Join(first.unmatched, installError(ctx, sorted(outcomes)))
+	final := sorted(outcomes)
+	return first.report(r, finalResults(final)), errors.Join(first.unmatched, installError(ctx, final))
 }
 
 var errKeepsChanging = fmt.Errorf("%w: something keeps changing or deleting it; stop that, or give each catalog its own version", report.ErrNotReady)
 
-func sorted(outcomes map[string]outcome) (all []outcome) {
+func sorted(outcomes map[string]outcome) []outcome {
+	all := make([]outcome, 0, len(outcomes))
 	for _, name := range slices.Sorted(maps.Keys(outcomes)) {
 		all = append(all, outcomes[name])
 	}

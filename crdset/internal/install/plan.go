@@ -209,11 +209,12 @@ func (p *plan) checkOwners(ids []string) error {
 
 func orphansOf(snap snapshot) (orphans []report.Result) {
 	cat := snap.set.Catalog()
+	names := cat.Names()
 	for name, crd := range snap.live.CRDs {
 		if !ownership.IsOwnedBy(crd, cat.Name()) {
 			continue
 		}
-		if _, known := cat.CRD(name); !known {
+		if _, known := slices.BinarySearch(names, name); !known {
 			orphan := report.Result{Name: name, Action: report.Orphaned, Status: report.Skipped, Reason: "installed by this catalog, which no longer has it; pruning removes it"}
 			if fence.Has(crd) {
 				orphan = report.With(orphan, fence.Finding())

@@ -41,15 +41,22 @@ func isCrdsetApply(e metav1.ManagedFieldsEntry) bool {
 
 // fieldsOf returns an entry's fields, and those of them that are under spec.
 func fieldsOf(e metav1.ManagedFieldsEntry) (all, spec *fieldpath.Set, err error) {
-	all = fieldpath.NewSet()
+	all, spec = fieldpath.NewSet(), fieldpath.NewSet()
 	if e.FieldsV1 == nil || e.Subresource != "" { // a write to status owns nothing of the spec
-		return all, fieldpath.NewSet(), nil
+		return all, spec, nil
 	}
 	raw, _ := e.FieldsV1.MarshalJSON() // the accessor that every supported release has; a failure shows below
 	if err := all.FromJSON(bytes.NewReader(raw)); err != nil {
 		return nil, nil, fmt.Errorf("reading the managedFields of %s: %w", e.Manager, err)
 	}
-	return all, all.Difference(all.RecursiveDifference(setOf([]string{"spec"}))), nil
+	root := pathOf("spec")[0]
+	if all.Members.Has(root) {
+		spec.Members.Insert(root)
+	}
+	if below, ok := all.Children.Get(root); ok {
+		*spec.Children.Descend(root) = *below
+	}
+	return all, spec, nil
 }
 
 // claims returns the fields of the spec that crdset's applies own, and those that others own.
@@ -60,8 +67,8 @@ func claims(entries []metav1.ManagedFieldsEntry) (applied, others *fieldpath.Set
 		switch {
 		case err != nil:
 			return nil, nil, err
-		case isCrdsetApply(e):
-			applied = applied.Union(spec)
+		case isCrdsetApply(e): // the server keeps one such entry
+			applied = spec
 		default:
 			others = others.Union(spec)
 		}

@@ -144,9 +144,12 @@ func (m Manifest) Marks() (labels, annotations map[string]string) {
 	return of("labels"), of("annotations")
 }
 
+// HasWebhook reports whether the CRD has a conversion webhook.
+func (m Manifest) HasWebhook() bool { return m.spec().at("conversion", "webhook").isObject() }
+
 // LeavesCAToOthers reports whether the CRD has a conversion webhook, and no CA for it.
 func (m Manifest) LeavesCAToOthers() bool {
-	return m.spec().at("conversion", "webhook").isObject() && !m.clientConfig().at("caBundle").isSet()
+	return m.HasWebhook() && !m.clientConfig().at("caBundle").isSet()
 }
 
 // SpecPaths returns the path from the root to each field of the spec that an apply would own.
