@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -91,6 +92,17 @@ func (s *server) endpoint(name string) (*endpoint, error) {
 	})
 	s.endpoints[name] = e
 	return e, nil
+}
+
+// keepsAll reports whether no schema would prune anything from an object of that version.
+func (s *server) keepsAll(object fields, own string) bool {
+	return !slices.ContainsFunc(s.crd.Spec.Versions, func(v version) bool {
+		if v.Name != own && schemadiff.HasWebhook(s.crd) {
+			return false
+		}
+		e, err := s.endpoint(v.Name)
+		return err != nil || !reflect.DeepEqual(object, e.pruned(object))
+	})
 }
 
 // pruned returns a copy without the fields that the version does not keep.

@@ -397,3 +397,25 @@ func TestManyObjectsAreStreamed(t *testing.T) {
 		t.Errorf("the heap grew by %d bytes, for %d findings", last-first, len(verdict.Findings))
 	}
 }
+
+// BenchmarkLargeObject judges one object of 3,000 entries, which the change does not harm.
+func BenchmarkLargeObject(bench *testing.B) {
+	entries := func(limit string) string {
+		return "entries: {type: array, items: {" + object(a, "b: {type: string"+limit+"}") + "}}"
+	}
+	live := crdOf(bench, v1(spec(entries(""), "unused: {type: string}")))
+	large := objectOf(bench, "o", "spec: {entries: ["+strings.Repeat("{a: x, b: x}, ", 3000)+"]}")
+	for name, next := range map[string]string{"a removed field": entries(""), "also a new limit": entries(", maxLength: 9")} {
+		change := judge.Upgrade(live, crdOf(bench, v1(spec(next))), judge.Terms{Ratcheting: true})
+		bench.Run(name, func(bench *testing.B) {
+			for bench.Loop() {
+				verdict := change.Judge(func(string, bool) iter.Seq2[*unstructured.Unstructured, error] {
+					return func(yield func(*unstructured.Unstructured, error) bool) { yield(large, nil) }
+				})
+				if verdict.Findings[0].Severity == catalog.Blocking {
+					bench.Fatal(verdict.Findings)
+				}
+			}
+		})
+	}
+}

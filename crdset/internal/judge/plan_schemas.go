@@ -23,22 +23,29 @@ func (c *Case) planSchemas() {
 		if kept == nil || !isStored && (!converts || !from.Served || !kept.Served) {
 			continue
 		}
-		var changes []risk
-		concerned := false
+		var changes, ofOthers []risk
 		for _, change := range c.changes {
 			if change.Version == from.Name {
 				changes = append(changes, risk{Change: change, to: from.Name})
+			} else if !schemadiff.HasWebhook(c.next) {
+				ofOthers = append(ofOthers, risk{Change: change})
 			}
-			concerned = concerned || change.ConcernsObjects() && (change.Version == from.Name || !schemadiff.HasWebhook(c.next))
 		}
 		if isStored && !schemadiff.HasWebhook(c.next) {
 			changes = append(changes, c.acrossVersions(from)...)
 		}
-		if concerned || slices.ContainsFunc(changes, risk.ConcernsObjects) {
-			c.lookAt(from, c.risksAmong(changes, isStored), func(h *hearing, object *unstructured.Unstructured) ([]harm, error) {
-				return h.upgrade(object, from)
-			})
+		reasons := slices.DeleteFunc(slices.Concat(changes, ofOthers), func(r risk) bool { return !r.ConcernsObjects() })
+		if len(reasons) == 0 {
+			continue
 		}
+		// Validation is most of a look's cost. It has nothing new to say if the new CRD only prunes, and not from this object.
+		onlyPrunes := !slices.ContainsFunc(reasons, func(r risk) bool { return r.Effect != schemadiff.Prunes })
+		c.lookAt(from, c.risksAmong(changes, isStored), func(h *hearing, object *unstructured.Unstructured) ([]harm, error) {
+			if onlyPrunes && h.next.keepsAll(contentOf(object), from.Name) {
+				return nil, nil
+			}
+			return h.upgrade(object, from)
+		})
 	}
 }
 
