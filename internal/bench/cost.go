@@ -8,9 +8,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
@@ -39,7 +41,7 @@ func (c clusterCost) run(ctx context.Context, w *workspace) ([]sample, error) {
 	}
 	defer s.stop()
 	// The first collector has the server build what it needs for the built-in kinds.
-	_, heapBefore, err := s.withCollector(ctx, w)
+	_, heapBefore, err := s.withCollector(ctx, w, input{})
 	before, idleErr := s.whenIdle(ctx)
 	if err := errors.Join(err, idleErr); err != nil {
 		return nil, err
@@ -51,7 +53,7 @@ func (c clusterCost) run(ctx context.Context, w *workspace) ([]sample, error) {
 	if err != nil {
 		return nil, err
 	}
-	after, heap, err := s.withCollector(ctx, w)
+	after, heap, err := s.withCollector(ctx, w, w.inputs[c.input])
 	one := process.sample(c.row, c.tool)
 	one.serverCPU, one.serverHeap = (after.cpu - before.cpu).Seconds(), float64(heap-heapBefore)/1e6
 	return []sample{one}, err
@@ -59,12 +61,13 @@ func (c clusterCost) run(ctx context.Context, w *workspace) ([]sample, error) {
 
 var (
 	collectorSynced = regexp.MustCompile(`(?i)proceeding to collect garbage`)
+	openWatch       = regexp.MustCompile(`(?m)^apiserver_longrunning_requests\{.*group="([^"]*)",resource="([^"]*)",.*verb="WATCH".*\} [1-9]`)
 	liveHeap        = regexp.MustCompile(`# HeapAlloc = (\d+)`)
 )
 
 // withCollector runs a garbage collector until the server is idle, and returns the server's usage
-// and live heap at that moment.
-func (s *server) withCollector(ctx context.Context, w *workspace) (used usage, heap int64, err error) {
+// and live heap at that moment. It fails unless the collector then watches each of the input's CRDs.
+func (s *server) withCollector(ctx context.Context, w *workspace, in input) (used usage, heap int64, err error) {
 	log, err := os.CreateTemp(w.dir, "collector-")
 	if err != nil {
 		return used, 0, err
@@ -90,11 +93,33 @@ func (s *server) withCollector(ctx context.Context, w *workspace) (used usage, h
 	if err != nil {
 		return used, 0, fmt.Errorf("waiting for the garbage collector: %w", err)
 	}
-	profile, err := s.client.RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Param("debug", "1").DoRaw(ctx)
-	match := liveHeap.FindSubmatch(profile)
-	if match == nil {
-		return used, 0, errors.Join(err, errors.New("the server's heap profile has no HeapAlloc"))
+	// What lies in a sync.Pool outlives one collection.
+	for range 2 {
+		profile, err := s.client.RESTClient().Get().AbsPath("/debug/pprof/heap").Param("gc", "1").Param("debug", "1").DoRaw(ctx)
+		match := liveHeap.FindSubmatch(profile)
+		if match == nil {
+			return used, 0, errors.Join(err, errors.New("the server's heap profile has no HeapAlloc"))
+		}
+		if heap, err = strconv.ParseInt(string(match[1]), 10, 64); err != nil {
+			return used, 0, err
+		}
 	}
-	heap, err = strconv.ParseInt(string(match[1]), 10, 64)
-	return used, heap, err
+	return used, heap, s.checkWatched(ctx, in)
+}
+
+func (s *server) checkWatched(ctx context.Context, in input) error {
+	metrics, err := s.client.RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	watched := map[string]bool{}
+	for _, match := range openWatch.FindAllStringSubmatch(string(metrics), -1) {
+		if slices.ContainsFunc(in.kinds, func(kind schema.GroupVersionKind) bool { return kind.Group == match[1] }) {
+			watched[match[2]+"."+match[1]] = true
+		}
+	}
+	if len(watched) != in.crds {
+		return fmt.Errorf("the garbage collector watches %d of %d CRDs", len(watched), in.crds)
+	}
+	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -24,6 +26,8 @@ const (
 	firstRelease inputName = "1.0.0"
 	tenChanged   inputName = "1.1.0"
 	allChanged   inputName = "1.2.0"
+	// allChangedAgain is packed with no previous pack.
+	allChangedAgain inputName = "1.3.0"
 )
 
 // input is some CRDs: a pack and terms for crdset, and a file of just those CRDs for a peer.
@@ -56,7 +60,13 @@ func (w *workspace) writeInputs(ctx context.Context, s settings) error {
 		name    inputName
 		changes int
 		field   string
-	}{{firstRelease, 0, ""}, {tenChanged, min(10, len(all)), "addedFirst"}, {allChanged, len(all), "addedSecond"}} {
+	}{{firstRelease, 0, ""}, {tenChanged, min(10, len(all)), "addedFirst"}, {allChanged, len(all), "addedSecond"}, {allChangedAgain, len(all), "addedThird"}} {
+		if release.name != firstRelease && !slices.Contains(strings.Split(s.cases, ","), "all") {
+			break
+		}
+		if release.name == allChangedAgain {
+			previous = nil
+		}
 		for i := range release.changes {
 			addField(all[i*len(all)/release.changes], release.field)
 		}

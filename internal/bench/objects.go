@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -10,7 +11,8 @@ import (
 )
 
 // manyObjects measures the data-loss check: the plan for removing a field that no object holds, so
-// that every one has to be read. Each of an object's entries takes about 67 bytes.
+// that every one has to be read, and that for a new limit, so that every one has to be validated.
+// Each of an object's entries takes about 67 bytes.
 type manyObjects struct{ count, entries int }
 
 func (m manyObjects) run(ctx context.Context, w *workspace) ([]sample, error) {
@@ -21,6 +23,8 @@ func (m manyObjects) run(ctx context.Context, w *workspace) ([]sample, error) {
 	defer s.stop()
 	text := props{Type: "string"}
 	entries := props{Type: "array", Items: &apiextensionsv1.JSONSchemaPropsOrArray{Schema: new(object(map[string]props{"n": text, "v": text}))}}
+	limited := entries
+	limited.MaxItems = new(int64(m.entries))
 	withFields := func(verb string, fields map[string]props) (process, error) {
 		file := w.path("things.yaml")
 		if err := writeCRDs(file, syntheticCRD("large.example.com", "Thing", fields)); err != nil {
@@ -47,6 +51,8 @@ func (m manyObjects) run(ctx context.Context, w *workspace) ([]sample, error) {
 	if err := creates.Wait(); err != nil {
 		return nil, err
 	}
-	plan, err := withFields("plan", map[string]props{"entries": entries})
-	return []sample{plan.sample(fmt.Sprintf("the data-loss check on %d objects of %d entries", m.count, m.entries), crdsetTool)}, err
+	removal, removalErr := withFields("plan", map[string]props{"entries": entries})
+	limit, limitErr := withFields("plan", map[string]props{"entries": limited, "unused": text})
+	on := fmt.Sprintf(", judged on %d objects of %d entries", m.count, m.entries)
+	return []sample{removal.sample("a removed field"+on, crdsetTool), limit.sample("a new limit"+on, crdsetTool)}, errors.Join(removalErr, limitErr)
 }

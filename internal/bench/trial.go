@@ -68,12 +68,9 @@ func planMeasurements(cases, tools []string) (planned []measurement, err error) 
 		case "closure":
 			forEachTool(trial{installs: []install{{row: rowClosure, input: closure}}})
 		case "all":
-			forEachTool(trial{installs: []install{
-				{row: rowAll, input: firstRelease, neighbour: true},
-				{row: "all again", input: firstRelease},
-				{row: "a release that changes ten", input: tenChanged},
-				{row: "a release that changes all", input: allChanged, neighbour: true},
-			}})
+			for _, tool := range tools {
+				planned = append(planned, trial{tool: tool, installs: releases(tool)})
+			}
 		case "slow":
 			forEachTool(trial{installs: []install{{row: "all, at 50 ms round trip", input: firstRelease}}, roundTrip: 50 * time.Millisecond})
 		case "late":
@@ -91,6 +88,19 @@ func planMeasurements(cases, tools []string) (planned []measurement, err error) 
 		}
 	}
 	return planned, nil
+}
+
+func releases(tool string) []install {
+	installs := []install{
+		{row: rowAll, input: firstRelease, neighbour: true},
+		{row: "all again", input: firstRelease},
+		{row: "a release that changes ten", input: tenChanged},
+		{row: "a release that changes all", input: allChanged, neighbour: true},
+	}
+	if tool == crdsetTool { // a peer reads no pack
+		installs = append(installs, install{row: "a release that changes all, packed without --previous", input: allChangedAgain, neighbour: true})
+	}
+	return installs
 }
 
 func (t trial) run(ctx context.Context, w *workspace) (samples []sample, err error) {
