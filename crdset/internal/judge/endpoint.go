@@ -43,10 +43,12 @@ type server struct {
 	crd       *crd
 	terms     Terms
 	endpoints map[string]*endpoint
+	// isLossy reports whether its versions differ, with no webhook between them.
+	isLossy func() bool
 }
 
 func newServer(crd *crd, terms Terms) *server {
-	return &server{crd: crd, terms: terms, endpoints: map[string]*endpoint{}}
+	return &server{crd, terms, map[string]*endpoint{}, sync.OnceValue(func() bool { return len(schemadiff.Check(crd)) > 0 })}
 }
 
 // An endpoint does to an object what the API server's handler for one version does.

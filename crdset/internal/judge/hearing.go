@@ -75,12 +75,12 @@ func (h *hearing) upgrade(object *unstructured.Unstructured, from *version) ([]h
 	if content == nil {
 		return nil, err
 	}
-	harms, err := h.outcome(h.next, content, source)
+	harms, err := h.outcome(h.next, object, source)
 	if err != nil {
 		return nil, err
 	}
 	if len(harms) > 0 {
-		before, err := h.outcome(h.live, content, source)
+		before, err := h.outcome(h.live, object, source)
 		if err != nil {
 			return nil, err
 		}
@@ -94,11 +94,12 @@ func (h *hearing) upgrade(object *unstructured.Unstructured, from *version) ([]h
 const viaStorage = "storage"
 
 // outcome reads an object from storage, and writes it back through each served version.
-func (h *hearing) outcome(s *server, content fields, source *endpoint) ([]harm, error) {
+func (h *hearing) outcome(s *server, object *unstructured.Unstructured, source *endpoint) ([]harm, error) {
 	own, err := s.endpoint(source.Name)
 	if err != nil {
 		return nil, err
 	}
+	content := contentOf(object)
 	harms, stored := h.losses(content, source, own), own.decoded(content)
 	for _, v := range s.crd.Spec.Versions {
 		if !v.Served && !v.Storage || v.Name != own.Name && schemadiff.HasWebhook(s.crd) {
@@ -126,7 +127,8 @@ func (h *hearing) outcome(s *server, content fields, source *endpoint) ([]harm, 
 			harms = append(harms, refusals...)
 		}
 	}
-	return harms, nil
+	undeclared, err := s.undeclared(stored, object.GetManagedFields())
+	return append(harms, undeclared...), err
 }
 
 // happensAlready reports whether the live CRD does the same. A version that it does not serve is

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
@@ -122,6 +123,7 @@ func (c *Case) risksAmong(changes []risk, stored bool) (risks []risk) {
 			}
 		case r.Kind == schemadiff.DefaultChanged && !stored:
 		case r.Effect >= schemadiff.Alters,
+			r.Kind == schemadiff.DefaultAdded && slices.ContainsFunc(c.flaws, func(f catalog.Finding) bool { return f.Path == r.Path }),
 			validates && r.Effect == schemadiff.Freezes,
 			validates && r.Effect == schemadiff.Tightens && !c.excusesUnchanged(r.Kind):
 			r.code = report.CodeDataLoss

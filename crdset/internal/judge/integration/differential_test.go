@@ -45,6 +45,46 @@ func TestVerdictsAreWhatTheServerDoes(t *testing.T) {
 	}
 }
 
+// A value that is harmless to lose can still break applies, if one served version has it and another does not.
+func TestAFieldThatOneVersionLacksBlocksIfItBreaksApplies(t *testing.T) {
+	t.Parallel()
+	const none = "b: {type: string}"
+	const plain, defaulted = none + ", a: {type: string}", none + ", a: {type: string, default: x}"
+	for name, tc := range map[string]struct {
+		live, next []string
+		// writer is the version in which the object is applied, with that spec.
+		writer, spec string
+		harmed       bool
+	}{
+		"a default, and a new version without it":   {[]string{defaulted}, []string{defaulted, none}, "v1", "{}", true},
+		"a new version with no field at all":        {[]string{defaulted}, []string{defaulted, ""}, "v1", "{}", false},
+		"a new default in the storage version only": {[]string{none, none}, []string{defaulted, none}, "v2", "{}", true},
+		"a new default in the other version only":   {[]string{none, none}, []string{none, defaulted}, "v2", "{}", false},
+		"a zero value that its own version loses":   {[]string{plain, plain}, []string{plain, none}, "v2", "{a: ''}", true},
+		"a zero value that another version loses":   {[]string{plain, plain}, []string{plain, none}, "v1", "{a: ''}", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			u := &upgrade{cluster: newCluster(t)}
+			release := func(specs []string) *crd {
+				var roots []props
+				for _, spec := range specs {
+					roots = append(roots, parse[props]("type: object, properties: {spec: {type: object, properties: {"+spec+"}}}"))
+				}
+				return u.with(roots...)
+			}
+			live, next := release(tc.live), release(tc.next)
+			u.force(live)
+			u.check(u.apply("user", tc.writer, "object", parse[fields]("spec: "+tc.spec)))
+			before, findings, canBlock := u.read(live), u.plan(next), judge.Upgrade(u.live, next, u.terms).CanBlock()
+			u.force(next)
+			if harm := u.observe(live, next, before); (harm != nil) != tc.harmed || blocks(findings) != tc.harmed || tc.harmed && !canBlock {
+				t.Errorf("the harm is: %v\nfindings: %v", harm, findings)
+			}
+		})
+	}
+}
+
 // An install takes a pack's word that a change only adds, so the judge must have nothing to say to one.
 func TestAnAdditionNeedsNoObjectsWhereverTheyAreStored(t *testing.T) {
 	t.Parallel()
@@ -58,11 +98,12 @@ func TestAnAdditionNeedsNoObjectsWhereverTheyAreStored(t *testing.T) {
 		}
 		// Either version may be what the other was, or will be.
 		first := vary(g.root())
-		second, c := vary(first), cluster{base: &crd{}}
+		lacking, _ := g.edited(first, all[slices.IndexFunc(all, func(e edit) bool { return e.name == "field removed" })])
+		second, c := pick(g, []props{vary(first), lacking}), cluster{base: &crd{}}
 		if g.oneIn(3) {
 			c.base.Spec.Conversion = &apiextensionsv1.CustomResourceConversion{Strategy: apiextensionsv1.WebhookConverter}
 		}
-		live, next := c.with(first, second), c.with(vary(first), vary(pick(g, []props{first, second, second})))
+		live, next := c.with(first, second), c.with(vary(first), vary(pick(g, []props{first, second})))
 		if g.oneIn(3) {
 			live.Spec.Versions[1].Served, next.Spec.Versions[1].Served = false, false
 		}
