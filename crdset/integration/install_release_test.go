@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
@@ -162,6 +163,33 @@ func TestAnAdditionThatIsNotWrittenSaysWhatTheCRDLacks(t *testing.T) {
 			namesField := func(finding crdset.Finding) bool { return finding.Path == "spec."+field }
 			if result.Ready != ready || slices.ContainsFunc(result.Findings, namesField) == ready || slices.ContainsFunc(planned.Findings, namesField) == ready {
 				t.Errorf("planned %+v, and got %+v", planned, result)
+			}
+		})
+	}
+}
+
+func TestAnAdditionThatFailsIsNotReadyUnlessItsSpecIsKnown(t *testing.T) {
+	for name, lands := range map[string]bool{"the write lands unproven": true, "the CRD cannot be read": false} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			sets := f.packedInTurn(catalog.Overrides{}, f.crd("Widget"), with(f.crd("Widget"), "shape", props{Type: "string"}))
+			f.install(sets[0])
+			f.proxy.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+				isWrite := r.Method != http.MethodGet
+				if !strings.HasSuffix(r.URL.Path, f.name("Widget")) || lands && !isWrite {
+					next.ServeHTTP(w, r)
+					return
+				}
+				if lands {
+					next.ServeHTTP(httptest.NewRecorder(), r)
+				}
+				testproxy.Fail(w, http.StatusBadRequest, "refused")
+			})
+			report, err := f.try(crdset.Install, sets[1])
+			wantError(t, err, nil, "refused")
+			// An operator takes findings of what is lacking to be complete.
+			if result := f.result(report, "Widget"); result.Ready || len(result.Findings) > 0 {
+				t.Errorf("got %+v", result)
 			}
 		})
 	}

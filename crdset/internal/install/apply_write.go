@@ -94,7 +94,7 @@ func (a applier) watch(ctx context.Context, o outcome, over *metav1.ObjectMeta, 
 }
 
 func (o outcome) written(revision, over *metav1.ObjectMeta, watch *await.Watch, sent time.Time) outcome {
-	o.Status, o.revision, o.lacks, o.upgrade = report.Written, revision, nil, upgrade{}
+	o.Status, o.revision, o.lacks, o.lacksUnknown, o.upgrade = report.Written, revision, nil, false, upgrade{}
 	if over != nil && revision.Generation != over.Generation {
 		o.change = &change{revision: revision, sent: sent}
 		if revision.Generation == over.Generation+1 {

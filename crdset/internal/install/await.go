@@ -29,7 +29,7 @@ func newWaiter(fencer fence.Fencer, m mode) waiter { return waiter{fencer.Run, f
 // keepsAll reports whether the CRD on the cluster would keep all of the catalog's, once it is in force.
 func (o outcome) keepsAll() bool {
 	present := o.unreadable || o.revision != nil && o.revision.DeletionTimestamp == nil
-	return present && len(o.lacks) == 0 && !hasCode(o.Findings, report.CodeLacks, report.CodeFenced) && o.waitsFor == ""
+	return present && len(o.lacks) == 0 && !o.lacksUnknown && !hasCode(o.Findings, report.CodeLacks, report.CodeFenced) && o.waitsFor == ""
 }
 
 func hasCode(findings []catalog.Finding, codes ...catalog.Code) bool {

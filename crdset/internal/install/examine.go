@@ -40,8 +40,10 @@ type examined struct {
 	// unreadable is true if the CRD is served and may not be read, so that only OpenAPI speaks of it.
 	unreadable bool
 	// lacks is what the live CRD would not keep of the catalog's, for as long as it is not written.
-	lacks   []catalog.Finding
-	upgrade upgrade
+	lacks []catalog.Finding
+	// lacksUnknown is true instead if the catalog adds to the CRD, and it was not downloaded.
+	lacksUnknown bool
+	upgrade      upgrade
 	// cause is the failed request behind a block.
 	cause error
 }
@@ -124,9 +126,9 @@ func (e examiner) examineOne(ctx context.Context, snap snapshot, t target) (x ex
 		if x.outline, err = x.decided.Write.Manifest.Outline(); err != nil {
 			return x, err
 		}
-		x.outline.ObjectMeta, x.upgrade.changesSpec = *x.live, true
+		x.outline.ObjectMeta, x.upgrade.changesSpec, x.lacksUnknown = *x.live, true, true
 	}
-	if (x.decided.Action == report.Create || x.decided.OnlyAdds) && len(t.want.Definition().Versions) > 1 && !t.want.Manifest.HasWebhook() {
+	if x.decided.Action == report.Create && len(t.want.Definition().Versions) > 1 && !t.want.Manifest.HasWebhook() {
 		next, err := t.want.Manifest.Typed()
 		if err != nil {
 			return x, err
@@ -144,16 +146,16 @@ func (e examiner) policy(live *metav1.ObjectMeta) decision.Policy {
 // examineUnwritten finds what each CRD lacks whose download was skipped, and that was then not written.
 func (e examiner) examineUnwritten(ctx context.Context, outcomes []outcome) []outcome {
 	var unwritten []*outcome
-	for i, o := range outcomes {
-		if o.decided.OnlyAdds && o.Status != report.Written {
+	for i := range outcomes {
+		if outcomes[i].lacksUnknown {
 			unwritten = append(unwritten, &outcomes[i])
-			outcomes[i].lacks = []catalog.Finding{report.Findingf(catalog.Warning, report.CodeLacks, "the live CRD is an earlier release's, and could not be read")}
 		}
 	}
-	_, _ = run.Map(ctx, e.run, unwritten, func(ctx context.Context, o *outcome) (struct{}, error) { // a failure leaves that finding
+	_, _ = run.Map(ctx, e.run, unwritten, func(ctx context.Context, o *outcome) (struct{}, error) { // after a failure it stays unknown
 		live, _ := e.run.API.CRD(e.run.API.Briefly(e.run.About(ctx, o.name)), o.name)
-		if wanted, err := o.want.Manifest.Typed(); live != nil && err == nil {
-			o.lacks = decision.Lacks(fence.Without(live), wanted)
+		// Nothing has proven a later spec.
+		if wanted, err := o.want.Manifest.Typed(); err == nil && live != nil && live.UID == o.live.UID && live.Generation == o.live.Generation {
+			o.lacks, o.lacksUnknown = decision.Lacks(fence.Without(live), wanted), false
 		}
 		return struct{}{}, nil
 	})
