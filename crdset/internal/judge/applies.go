@@ -11,28 +11,28 @@ import (
 )
 
 // undeclared finds the values that break applies where versions differ and no webhook converts them.
-// An apply takes the object to the version of each of its managers without pruning it, and fails on
-// a field that this version does not declare. A version's first manager erases such a field, unless
-// a default brings it back.
+// An apply takes the object to the version of each of its managers, served or not, without pruning it,
+// and fails on a field that this version does not declare. A version's first manager erases such a
+// field, unless a default brings it back.
 func (s *server) undeclared(stored fields, managers []metav1.ManagedFieldsEntry) (harms []harm, err error) {
-	if !s.isLossy() {
+	if !s.versionsDiffer() || schemadiff.Storage(s.crd) == nil {
 		return nil, nil
 	}
-	storage, err := s.endpoint(schemadiff.Storage(s.crd).Name)
-	if err != nil {
-		return nil, err
-	}
-	var served []*endpoint
-	for _, v := range schemadiff.Served(s.crd) {
+	var all []*endpoint
+	for _, v := range s.crd.Spec.Versions {
 		e, err := s.endpoint(v.Name)
 		if err != nil {
 			return nil, err
 		}
-		served = append(served, e)
+		all = append(all, e)
 	}
-	for _, managed := range served {
+	storage, served := s.endpoints[schemadiff.Storage(s.crd).Name], slices.DeleteFunc(slices.Clone(all), func(e *endpoint) bool { return !e.Served })
+	for _, managed := range all {
 		object := stored
 		if !slices.ContainsFunc(managers, func(m metav1.ManagedFieldsEntry) bool { return m.APIVersion == s.crd.Spec.Group+"/"+managed.Name }) {
+			if !managed.Served {
+				continue
+			}
 			object = storage.decoded(managed.pruned(stored))
 		}
 		for _, through := range served {
@@ -46,10 +46,39 @@ func (s *server) undeclared(stored fields, managers []metav1.ManagedFieldsEntry)
 					severity: catalog.Blocking, code: report.CodeDataLoss, version: through.Name, via: managed.Name,
 					at: at, exact: exactly(at), path: locate(through.schema, at).path.String(),
 					cause: managed.Name + " lacks the field", would: "refuse server-side applies once " + managed.Name + " has written it",
-					remedy: "give every served version the field, or stop serving " + managed.Name + ", " + orAllow,
+					remedy: declareIn(managed.Name) + ", " + orAllow,
 				})
 			})
 		}
 	}
 	return harms, nil
+}
+
+func declareIn(version string) string {
+	return "give " + version + " the field too, or first stop serving it and migrate"
+}
+
+// risksToApplies returns the fields that objects of a stored version may newly show, and another version lacks.
+func (c *Case) risksToApplies(from *version) (risks []risk) {
+	kept := schemadiff.Version(c.next, from.Name)
+	for i := range c.next.Spec.Versions {
+		other := &c.next.Spec.Versions[i]
+		was := schemadiff.Version(c.live, other.Name)
+		if was == nil && !other.Served {
+			continue // nobody has written it, or will
+		}
+		for _, gap := range schemadiff.Between(c.next, kept, c.next, other) {
+			if gap.Kind != schemadiff.FieldRemoved {
+				continue
+			}
+			gainsDefault := slices.ContainsFunc(c.changes, func(change schemadiff.Change) bool {
+				return change.Kind == schemadiff.DefaultAdded && change.Version == from.Name && change.At.Contains(gap.At)
+			})
+			if gainsDefault || prunes(c.between(from, c.next, other), gap.At) && !prunes(c.between(from, c.live, was), gap.At) {
+				gap.Kind, gap.Effect, gap.Message = schemadiff.VersionsChanged, schemadiff.Freezes, other.Name+" lacks the field, which can break server-side applies"
+				risks = append(risks, risk{Change: gap, to: other.Name, code: report.CodeDataLoss, remedy: declareIn(other.Name)})
+			}
+		}
+	}
+	return risks
 }

@@ -40,15 +40,14 @@ type (
 // A server stands for an API server that has one CRD. It builds each version's endpoint when an
 // object first needs it, since most CRDs have none.
 type server struct {
-	crd       *crd
-	terms     Terms
-	endpoints map[string]*endpoint
-	// isLossy reports whether its versions differ, with no webhook between them.
-	isLossy func() bool
+	crd            *crd
+	terms          Terms
+	endpoints      map[string]*endpoint
+	versionsDiffer func() bool
 }
 
 func newServer(crd *crd, terms Terms) *server {
-	return &server{crd, terms, map[string]*endpoint{}, sync.OnceValue(func() bool { return len(schemadiff.Check(crd)) > 0 })}
+	return &server{crd, terms, map[string]*endpoint{}, sync.OnceValue(func() bool { return schemadiff.VersionsDiffer(crd) })}
 }
 
 // An endpoint does to an object what the API server's handler for one version does.

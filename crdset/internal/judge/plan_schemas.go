@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 )
@@ -24,7 +23,7 @@ func (c *Case) planSchemas() {
 		if kept == nil || !isStored && (!converts || !from.Served || !kept.Served) {
 			continue
 		}
-		var changes, ofOthers []risk
+		var changes, ofOthers, toApplies []risk
 		for _, change := range c.changes {
 			if change.Version == from.Name {
 				changes = append(changes, risk{Change: change, to: from.Name})
@@ -33,15 +32,21 @@ func (c *Case) planSchemas() {
 			}
 		}
 		if isStored && !schemadiff.HasWebhook(c.next) {
-			changes = append(changes, c.acrossVersions(from)...)
+			changes, toApplies = append(changes, c.acrossVersions(from)...), c.risksToApplies(from)
 		}
-		reasons := slices.DeleteFunc(slices.Concat(changes, ofOthers), func(r risk) bool { return !r.ConcernsObjects() })
+		reasons := slices.DeleteFunc(slices.Concat(changes, ofOthers, toApplies), func(r risk) bool { return !r.ConcernsObjects() })
 		if len(reasons) == 0 {
 			continue
 		}
 		// Validation is most of a look's cost. It has nothing new to say if the new CRD only prunes, and not from this object.
 		onlyPrunes := !slices.ContainsFunc(reasons, func(r risk) bool { return r.Effect != schemadiff.Prunes })
-		c.lookAt(from, c.risksAmong(changes, isStored), func(h *hearing, object *unstructured.Unstructured) ([]harm, error) {
+		risks := c.risksAmong(changes, isStored)
+		for _, r := range toApplies {
+			if !slices.ContainsFunc(risks, func(other risk) bool { return other.Path == r.Path }) {
+				risks = append(risks, r)
+			}
+		}
+		c.lookAt(from, risks, func(h *hearing, object *unstructured.Unstructured) ([]harm, error) {
 			if onlyPrunes && h.next.keepsAll(contentOf(object), from.Name) {
 				return nil, nil
 			}
@@ -82,7 +87,9 @@ func (c *Case) acrossVersions(from *version) (changes []risk) {
 			known = c.between(from, c.live, was)
 		}
 		for _, change := range schemadiff.Between(c.live, from, c.next, to) {
-			isKnown := prunes(lostAnyway, change.At) || slices.ContainsFunc(known, change.Repeats)
+			isKnown := prunes(lostAnyway, change.At) || slices.ContainsFunc(known, func(k schemadiff.Change) bool {
+				return k.Path == change.Path && k.Message == change.Message && k.Rule == change.Rule
+			})
 			hides := isKnown && change.Effect == schemadiff.Prunes && len(served) > 0 && c.withdraws() &&
 				c.shows(c.live, from, change.At) && !c.shows(c.next, from, change.At)
 			// Only the stored version's defaults apply to a read.
@@ -123,7 +130,6 @@ func (c *Case) risksAmong(changes []risk, stored bool) (risks []risk) {
 			}
 		case r.Kind == schemadiff.DefaultChanged && !stored:
 		case r.Effect >= schemadiff.Alters,
-			r.Kind == schemadiff.DefaultAdded && slices.ContainsFunc(c.flaws, func(f catalog.Finding) bool { return f.Path == r.Path }),
 			validates && r.Effect == schemadiff.Freezes,
 			validates && r.Effect == schemadiff.Tightens && !c.excusesUnchanged(r.Kind):
 			r.code = report.CodeDataLoss

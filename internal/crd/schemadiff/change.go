@@ -33,11 +33,6 @@ func (c Change) ConcernsObjects() bool {
 	return c.Effect > Breaks || c.Rule != "" || c.Kind == ScaleChanged
 }
 
-// Repeats reports whether two changes say the same of the same field, in whatever version.
-func (c Change) Repeats(other Change) bool {
-	return c.Path == other.Path && c.Message == other.Message && c.Rule == other.Rule
-}
-
 // Effect is the worst that a change can do. The last three can harm an object.
 type Effect int
 

@@ -51,22 +51,24 @@ func OnlyAdds(live, next *apiextensionsv1.CustomResourceDefinition) bool {
 	if !slices.EqualFunc(live.Spec.Versions, next.Spec.Versions, sameRole) || slices.ContainsFunc(Compare(live, next), matters) {
 		return false
 	}
-	// With no webhook, an object also passes through the schemas of the other versions.
+	// Compare leaves out a version that is neither served nor, on this cluster, stored.
 	for i := range live.Spec.Versions {
-		from := &live.Spec.Versions[i]
-		for j := range live.Spec.Versions {
-			if i != j && HasWebhook(live) {
-				continue
-			}
-			known := Between(live, from, live, &live.Spec.Versions[j])
-			for _, c := range Between(live, from, next, &next.Spec.Versions[j]) {
-				if matters(c) && !slices.ContainsFunc(known, c.Repeats) {
-					return false
-				}
-			}
+		if slices.ContainsFunc(Between(live, &live.Spec.Versions[i], next, &next.Spec.Versions[i]), matters) {
+			return false
 		}
 	}
-	return true
+	return !VersionsDiffer(next)
+}
+
+// VersionsDiffer reports whether a CRD has versions that treat an object differently, and no webhook between them.
+func VersionsDiffer(c *apiextensionsv1.CustomResourceDefinition) bool {
+	for i := 1; i < len(c.Spec.Versions) && !HasWebhook(c); i++ {
+		first, other := &c.Spec.Versions[0], &c.Spec.Versions[i]
+		if slices.ContainsFunc(slices.Concat(Between(c, first, c, other), Between(c, other, c, first)), Change.ConcernsObjects) {
+			return true
+		}
+	}
+	return false
 }
 
 // Check returns the fields that a CRD loses as it stands, because its versions differ and no webhook

@@ -45,10 +45,11 @@ func TestVerdictsAreWhatTheServerDoes(t *testing.T) {
 	}
 }
 
-// A value that is harmless to lose can still break applies, if one served version has it and another does not.
+// A value that is harmless to lose can still break applies, if one version has it and another does not.
 func TestAFieldThatOneVersionLacksBlocksIfItBreaksApplies(t *testing.T) {
 	t.Parallel()
 	const none = "b: {type: string}"
+	const unserved = "unserved" // a version that has the fields of none, and is no longer served
 	const plain, defaulted = none + ", a: {type: string}", none + ", a: {type: string, default: x}"
 	for name, tc := range map[string]struct {
 		live, next []string
@@ -56,8 +57,12 @@ func TestAFieldThatOneVersionLacksBlocksIfItBreaksApplies(t *testing.T) {
 		writer, spec string
 		harmed       bool
 	}{
-		"a default, and a new version without it":   {[]string{defaulted}, []string{defaulted, none}, "v1", "{}", true},
-		"a new version with no field at all":        {[]string{defaulted}, []string{defaulted, ""}, "v1", "{}", false},
+		"a default, and a new version without it":         {[]string{defaulted}, []string{defaulted, none}, "v1", "{}", true},
+		"a new version with no field at all":              {[]string{defaulted}, []string{defaulted, ""}, "v1", "{}", false},
+		"a new default that an old writer lacks":          {[]string{none, none}, []string{defaulted, unserved}, "v2", "{}", true},
+		"a new default that only an unused version lacks": {[]string{none, none}, []string{defaulted, unserved}, "v1", "{}", false},
+		"a new default around another": {[]string{none + ", o: {type: object, properties: {" + defaulted + "}}", none + ", o: {type: object, properties: {" + none + "}}"},
+			[]string{none + ", o: {type: object, default: {}, properties: {" + defaulted + "}}", none + ", o: {type: object, properties: {" + none + "}}"}, "v2", "{}", true},
 		"a new default in the storage version only": {[]string{none, none}, []string{defaulted, none}, "v2", "{}", true},
 		"a new default in the other version only":   {[]string{none, none}, []string{none, defaulted}, "v2", "{}", false},
 		"a zero value that its own version loses":   {[]string{plain, plain}, []string{plain, none}, "v2", "{a: ''}", true},
@@ -69,16 +74,23 @@ func TestAFieldThatOneVersionLacksBlocksIfItBreaksApplies(t *testing.T) {
 			release := func(specs []string) *crd {
 				var roots []props
 				for _, spec := range specs {
-					roots = append(roots, parse[props]("type: object, properties: {spec: {type: object, properties: {"+spec+"}}}"))
+					roots = append(roots, parse[props]("type: object, properties: {spec: {type: object, properties: {"+strings.Replace(spec, unserved, none, 1)+"}}}"))
 				}
-				return u.with(roots...)
+				c := u.with(roots...)
+				c.Spec.Versions[len(specs)-1].Served = specs[len(specs)-1] != unserved
+				return c
 			}
 			live, next := release(tc.live), release(tc.next)
 			u.force(live)
 			u.check(u.apply("user", tc.writer, "object", parse[fields]("spec: "+tc.spec)))
-			before, findings, canBlock := u.read(live), u.plan(next), judge.Upgrade(u.live, next, u.terms).CanBlock()
+			findings, canBlock := u.plan(next), judge.Upgrade(u.live, next, u.terms).CanBlock()
 			u.force(next)
-			if harm := u.observe(live, next, before); (harm != nil) != tc.harmed || blocks(findings) != tc.harmed || tc.harmed && !canBlock {
+			var harm error
+			served := schemadiff.Served(next)
+			for _, v := range append(served, served[0]) {
+				harm = errors.Join(harm, u.write(v.Name, "object", metav1.DryRunAll), u.write(v.Name, "object"))
+			}
+			if (harm != nil) != tc.harmed || blocks(findings) != tc.harmed || tc.harmed && !canBlock {
 				t.Errorf("the harm is: %v\nfindings: %v", harm, findings)
 			}
 		})
