@@ -20,9 +20,8 @@ const (
 	// calmRounds is how many rounds the window does not grow after it has shrunk, and
 	// calmRoundsAfterRest how many after it has rested.
 	calmRounds, calmRoundsAfterRest = 8, 24
-	// A window of one rests after a reply that took restAbove times the floor, for longestRest at most.
-	// Resting after milder delays makes a run longer, and spares other clients no more.
-	restAbove, longestRest = 4.0, 100 * time.Millisecond
+	// longestRest bounds the pause after one slow reply.
+	longestRest = 100 * time.Millisecond
 	// stallAfter is the least time after which a request stops counting, so that one that hangs
 	// does not hold up all the others.
 	stallAfter = time.Second
@@ -149,7 +148,7 @@ func (p *pass) succeeded(size int, latency time.Duration) {
 	// A server that is slow for other reasons must not pin the window at one. Whatever the
 	// slowdown, there is room while less than one of this client's requests waits in a queue.
 	hasRoom := slowdown < growBelow || float64(w.width)*(1-1/slowdown) < 1
-	if w.width == 1 && w.congested && slowdown > restAbove {
+	if w.width == 1 && w.congested && slowdown > shrinkAbove {
 		w.rest(min(latency, longestRest))
 	}
 	switch width := w.width; {

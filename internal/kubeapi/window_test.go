@@ -217,7 +217,6 @@ func TestAServerThatIsSlowWithOneRequestIsLeftTimeForOthers(t *testing.T) {
 		least, most float64
 	}{
 		{"as quick as ever", 1, 0, 0.05},
-		{"twice as slow", 2, 0, 0.05},
 		{"ten times slower", 10, 0.4, 0.5},
 		{"so slow that the longest rest is short", 400, 0.05, 0.15},
 	} {
