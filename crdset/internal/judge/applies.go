@@ -67,14 +67,16 @@ func (c *Case) risksToApplies(from *version) (risks []risk) {
 		if was == nil && !other.Served {
 			continue // nobody has written it, or will
 		}
-		for _, gap := range schemadiff.Between(c.next, kept, c.next, other) {
-			if gap.Kind != schemadiff.FieldRemoved {
-				continue
-			}
+		gaps := slices.DeleteFunc(schemadiff.Between(c.next, kept, c.next, other), func(gap schemadiff.Change) bool { return gap.Kind != schemadiff.FieldRemoved })
+		if len(gaps) == 0 {
+			continue
+		}
+		lackedBefore, lackedAfter := c.between(from, c.live, was), c.between(from, c.next, other)
+		for _, gap := range gaps {
 			gainsDefault := slices.ContainsFunc(c.changes, func(change schemadiff.Change) bool {
 				return change.Kind == schemadiff.DefaultAdded && change.Version == from.Name && change.At.Contains(gap.At)
 			})
-			if gainsDefault || prunes(c.between(from, c.next, other), gap.At) && !prunes(c.between(from, c.live, was), gap.At) {
+			if gainsDefault || prunes(lackedAfter, gap.At) && !prunes(lackedBefore, gap.At) {
 				gap.Kind, gap.Effect, gap.Message = schemadiff.VersionsChanged, schemadiff.Freezes, other.Name+" lacks the field, which can break server-side applies"
 				risks = append(risks, risk{Change: gap, to: other.Name, code: report.CodeDataLoss, remedy: declareIn(other.Name)})
 			}
