@@ -193,7 +193,8 @@ func TestAChangeWhoseWriterDiedIsProvenByTheNextRun(t *testing.T) {
 			set := f.all("2.0.0", f.crd("Widget", "v2", "v1"))
 			f.install(set)
 			spec := f.live("Widget").Spec
-			f.edit("Widget", `{"metadata": {"annotations": {"crdset.io/proven": null}}}`)
+			// Erasing the record would not do, since a run of another test may have copied it to its own CRD.
+			f.edit("Widget", `{"metadata": {"annotations": {"crdset.io/change": "`+f.group+`/2"}}}`)
 			f.proxy.Take()
 			must(f.try(next, set))(t)
 			if watches(f.proxy.Take()) == 0 || f.live("Widget").Generation != 4 {
