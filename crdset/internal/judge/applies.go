@@ -38,8 +38,7 @@ func (s *server) undeclared(stored fields, managers []metav1.ManagedFieldsEntry)
 		for _, through := range served {
 			applied := through.pruned(object)
 			compare(applied, managed.pruned(applied), nil, func(at schemadiff.Path, _ any, _ bool) {
-				// To an apply, an object that declares no field may have any.
-				if parent := locate(managed.schema, at[:len(at)-1]).schema; len(at) > 1 && (parent == nil || len(parent.Properties) == 0) {
+				if !managed.failsApplies(at) {
 					return
 				}
 				harms = append(harms, harm{
@@ -52,6 +51,23 @@ func (s *server) undeclared(stored fields, managers []metav1.ManagedFieldsEntry)
 		}
 	}
 	return harms, nil
+}
+
+// failsApplies reports whether a field that the version lacks makes an apply fail. To an apply, an
+// object that declares no field may have any.
+func (e *endpoint) failsApplies(lacked schemadiff.Path) bool {
+	parent := locate(e.schema, lacked[:len(lacked)-1]).schema
+	return len(lacked) == 1 || parent != nil && len(parent.Properties) > 0
+}
+
+// gapsIn returns those of the changes that are fields on which applies fail in a version of a CRD.
+func (c *Case) gapsIn(of *crd, v *version, changes []schemadiff.Change) []schemadiff.Change {
+	changes = slices.DeleteFunc(changes, func(gap schemadiff.Change) bool { return gap.Kind != schemadiff.FieldRemoved })
+	if len(changes) == 0 {
+		return nil
+	}
+	e, err := newServer(of, c.terms).endpoint(v.Name)
+	return slices.DeleteFunc(changes, func(gap schemadiff.Change) bool { return err == nil && !e.failsApplies(gap.At) })
 }
 
 func declareIn(version string) string {
@@ -67,11 +83,11 @@ func (c *Case) risksToApplies(from *version) (risks []risk) {
 		if was == nil && !other.Served {
 			continue // nobody has written it, or will
 		}
-		gaps := slices.DeleteFunc(schemadiff.Between(c.next, kept, c.next, other), func(gap schemadiff.Change) bool { return gap.Kind != schemadiff.FieldRemoved })
+		gaps := c.gapsIn(c.next, other, schemadiff.Between(c.next, kept, c.next, other))
 		if len(gaps) == 0 {
 			continue
 		}
-		lackedBefore, lackedAfter := c.between(from, c.live, was), c.between(from, c.next, other)
+		lackedBefore, lackedAfter := c.gapsIn(c.live, was, c.between(from, c.live, was)), c.between(from, c.next, other)
 		for _, gap := range gaps {
 			gainsDefault := slices.ContainsFunc(c.changes, func(change schemadiff.Change) bool {
 				return change.Kind == schemadiff.DefaultAdded && change.Version == from.Name && change.At.Contains(gap.At)

@@ -63,6 +63,8 @@ func TestAFieldThatOneVersionLacksBlocksIfItBreaksApplies(t *testing.T) {
 		"a new default that only an unused version lacks": {[]string{none, none}, []string{defaulted, unserved}, "v1", "{}", false},
 		"a new default around another": {[]string{none + ", o: {type: object, properties: {" + defaulted + "}}", none + ", o: {type: object, properties: {" + none + "}}"},
 			[]string{none + ", o: {type: object, default: {}, properties: {" + defaulted + "}}", none + ", o: {type: object, properties: {" + none + "}}"}, "v2", "{}", true},
+		"a version that gains its first field":      {[]string{defaulted, ""}, []string{defaulted, none}, "v2", "{}", true},
+		"a version that stays without fields":       {[]string{none, ""}, []string{defaulted, ""}, "v2", "{}", false},
 		"a new default in the storage version only": {[]string{none, none}, []string{defaulted, none}, "v2", "{}", true},
 		"a new default in the other version only":   {[]string{none, none}, []string{none, defaulted}, "v2", "{}", false},
 		"a zero value that its own version loses":   {[]string{plain, plain}, []string{plain, none}, "v2", "{a: ''}", true},
