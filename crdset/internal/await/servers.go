@@ -27,6 +27,7 @@ import (
 
 	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/crdset/internal/run"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 	"github.com/crdset/go-crdset/internal/kubeapi"
 )
 
@@ -121,7 +122,7 @@ func (s *Servers) Watch(ctx context.Context, crd *kubeapi.CRD) (*Watch, error) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	w := &Watch{timeout: max(s.run.Options.Limits.Timeout, 3*shortestDrain), ended: make(chan ending, connections), Close: cancel}
-	if run.HasWebhook(crd) {
+	if schemadiff.HasWebhook(crd) {
 		defer time.AfterFunc(slowestOpen, cancel).Stop()
 		if _, err := s.run.API.First(ctx, resource); kubeapi.IsConversionFailure(err) {
 			cancel()

@@ -16,6 +16,7 @@ import (
 	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/crdset/internal/run"
 	"github.com/crdset/go-crdset/internal/crd/definition"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 	"github.com/crdset/go-crdset/internal/kubeapi"
 )
 
@@ -78,7 +79,7 @@ func (a applier) lookAndSend(ctx context.Context, o outcome, over *metav1.Object
 		return o, err
 	}
 	o = o.written(&run.WithoutSchemas(stored).ObjectMeta, over, watch, sent)
-	o.converts = run.HasWebhook(stored) && (over == nil || o.change != nil)
+	o.converts = schemadiff.HasWebhook(stored) && (over == nil || o.change != nil)
 	return a.checkStored(ctx, o, stored), nil
 }
 

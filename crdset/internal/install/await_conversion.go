@@ -15,6 +15,7 @@ import (
 	"github.com/crdset/go-crdset/crdset/internal/report"
 	"github.com/crdset/go-crdset/crdset/internal/run"
 	"github.com/crdset/go-crdset/internal/crd/definition"
+	"github.com/crdset/go-crdset/internal/crd/schemadiff"
 	"github.com/crdset/go-crdset/internal/kubeapi"
 )
 
@@ -24,7 +25,7 @@ func (w waiter) mustConvert(o outcome) bool {
 	case w.mode == installing:
 		return o.converts && len(o.want.Definition().Versions) > 1 && !hasCode(o.Findings, report.CodeNoCA)
 	case o.outline != nil:
-		return run.HasWebhook(o.outline)
+		return schemadiff.HasWebhook(o.outline)
 	}
 	return o.want.Manifest.HasWebhook()
 }

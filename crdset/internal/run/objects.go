@@ -39,11 +39,6 @@ func NeverServed(crd *kubeapi.CRD) bool {
 	return !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.Established) && !apihelpers.IsCRDConditionTrue(crd, apiextensionsv1.NamesAccepted)
 }
 
-// HasWebhook reports whether a webhook converts a CRD's objects.
-func HasWebhook(crd *kubeapi.CRD) bool {
-	return crd.Spec.Conversion != nil && crd.Spec.Conversion.Strategy == apiextensionsv1.WebhookConverter
-}
-
 // WithoutSchemas returns what it takes to find and name a CRD's objects, to be kept in its place.
 func WithoutSchemas(crd *kubeapi.CRD) *kubeapi.CRD {
 	outline := *crd
