@@ -24,7 +24,7 @@ const PageSize = 250
 // A busy server may not decode a full page of large objects within its time limit, and the client
 // holds a page in memory. So the first page is small, and each later one is sized by the one before.
 const (
-	firstPageSize = 20
+	firstPageSize = 4
 	timePerPage   = 5 * time.Second
 	bytesPerPage  = 512 << 10
 )

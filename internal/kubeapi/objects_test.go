@@ -68,7 +68,7 @@ func TestAListGoesOnPastACutReplyAndAnExpiredToken(t *testing.T) {
 		}
 		names = append(names, object.GetName())
 	}
-	if !slices.Equal(names, []string{"a", "b"}) || limits[0] != "20" || len(limits[1]) != 1 {
+	if !slices.Equal(names, []string{"a", "b"}) || !slices.Equal(limits, []string{"4", "1"}) {
 		t.Errorf("got %v, in pages of %v; want a smaller page after a large one", names, limits)
 	}
 }
