@@ -60,13 +60,13 @@ func (e *endpoint) failsApplies(lacked schemadiff.Path) bool {
 	return len(lacked) == 1 || parent != nil && len(parent.Properties) > 0
 }
 
-// gapsIn returns those of the changes that are fields on which applies fail in a version of a CRD.
-func (c *Case) gapsIn(of *crd, v *version, changes []schemadiff.Change) []schemadiff.Change {
+// gapsIn returns those of the changes that are fields on which applies fail in a version.
+func (s *server) gapsIn(v *version, changes []schemadiff.Change) []schemadiff.Change {
 	changes = slices.DeleteFunc(changes, func(gap schemadiff.Change) bool { return gap.Kind != schemadiff.FieldRemoved })
 	if len(changes) == 0 {
 		return nil
 	}
-	e, err := newServer(of, c.terms).endpoint(v.Name)
+	e, err := s.endpoint(v.Name)
 	return slices.DeleteFunc(changes, func(gap schemadiff.Change) bool { return err == nil && !e.failsApplies(gap.At) })
 }
 
@@ -75,7 +75,7 @@ func declareIn(version string) string {
 }
 
 // risksToApplies returns the fields that objects of a stored version may newly show, and another version lacks.
-func (c *Case) risksToApplies(from *version) (risks []risk) {
+func (c *Case) risksToApplies(live, next *server, from *version) (risks []risk) {
 	kept := schemadiff.Version(c.next, from.Name)
 	for i := range c.next.Spec.Versions {
 		other := &c.next.Spec.Versions[i]
@@ -83,11 +83,11 @@ func (c *Case) risksToApplies(from *version) (risks []risk) {
 		if was == nil && !other.Served {
 			continue // nobody has written it, or will
 		}
-		gaps := c.gapsIn(c.next, other, schemadiff.Between(c.next, kept, c.next, other))
+		gaps := next.gapsIn(other, schemadiff.Between(c.next, kept, c.next, other))
 		if len(gaps) == 0 {
 			continue
 		}
-		lackedBefore, lackedAfter := c.gapsIn(c.live, was, c.between(from, c.live, was)), c.between(from, c.next, other)
+		lackedBefore, lackedAfter := live.gapsIn(was, c.between(from, c.live, was)), c.between(from, c.next, other)
 		for _, gap := range gaps {
 			gainsDefault := slices.ContainsFunc(c.changes, func(change schemadiff.Change) bool {
 				return change.Kind == schemadiff.DefaultAdded && change.Version == from.Name && change.At.Contains(gap.At)

@@ -17,6 +17,7 @@ import (
 func (c *Case) planSchemas() {
 	converts := schemadiff.HasWebhook(c.live) || schemadiff.HasWebhook(c.next)
 	stored := schemadiff.Stored(c.live)
+	live, next := newServer(c.live, c.terms), newServer(c.next, c.terms)
 	for i := range c.live.Spec.Versions {
 		from := &c.live.Spec.Versions[i]
 		kept, isStored := schemadiff.Version(c.next, from.Name), slices.Contains(stored, from)
@@ -32,7 +33,7 @@ func (c *Case) planSchemas() {
 			}
 		}
 		if isStored && !schemadiff.HasWebhook(c.next) {
-			changes, toApplies = append(changes, c.acrossVersions(from)...), c.risksToApplies(from)
+			changes, toApplies = append(changes, c.acrossVersions(from)...), c.risksToApplies(live, next, from)
 		}
 		reasons := slices.DeleteFunc(slices.Concat(changes, ofOthers, toApplies), func(r risk) bool { return !r.ConcernsObjects() })
 		if len(reasons) == 0 {
