@@ -10,9 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/crdset/go-crdset/catalog"
 	"github.com/crdset/go-crdset/crdset"
 	"github.com/crdset/go-crdset/internal/testing/testcluster"
@@ -138,10 +135,8 @@ func TestAPacksWordHoldsOnlyForTheCRDThatItKnows(t *testing.T) {
 		sets := f.packedInTurn(catalog.Overrides{}, f.crd("Widget"), with(f.crd("Widget"), "shape", text))
 		f.install(sets[0])
 		f.edit("Widget", `[{"op": "add", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/own", "value": {"type": "string"}}]`)
-		object := &unstructured.Unstructured{Object: fields{"apiVersion": f.group + "/v1", "kind": "Widget", "spec": fields{"own": "mine"}}}
-		object.SetName("w")
 		testcluster.Eventually(f, "the server to take the field", func() bool {
-			_, err := f.objects("Widget", "v1").Apply(f.Context(), "w", object, metav1.ApplyOptions{FieldManager: "user"})
+			_, err := f.applyAs("user", "Widget", "v1", "w", fields{"own": "mine"})
 			return err == nil
 		})
 		f.refused(crdset.Install, sets[1], "spec.own")

@@ -364,7 +364,7 @@ func TestDeletesThatAWatchMissedAreDelivered(t *testing.T) {
 	s := newShop(t, config, proxy.Config)
 	s.Install(s.crd)
 	s.put("w")
-	// The informer's list comes from that cache, and with its watch held back nothing else brings the object.
+	// The informer's list comes from the server's cache, and with its watch held back nothing else brings the object.
 	testcluster.Eventually(t, "the server's cache to have the object", func() bool {
 		list, err := s.admin.List(t.Context(), metav1.ListOptions{ResourceVersion: "0"})
 		return err == nil && len(list.Items) == 1
